@@ -1,0 +1,1 @@
+"""Pure NumPy, as an expert would write it: the tests' oracle and the benchmarks' baseline."""

@@ -1,0 +1,47 @@
+fs = import('fs')
+
+kernels = ['resize', 'cells', 'bands', 'project', 'distance', 'scan', 'rank']
+
+levels = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  levels += {'v3': ['-march=x86-64-v3']}
+elif host_machine.cpu_family() == 'aarch64'
+  levels += {'dotprod': ['-march=armv8.2-a+dotprod']}
+endif
+
+checked = get_option('boundscheck') ? 'True' : 'False'
+directives = [
+  '-3',
+  '-Xboundscheck=' + checked,
+  '-Xinitializedcheck=' + checked,
+  '-Xwraparound=False',
+  '-Xcdivision=True',
+  '-Xauto_pickle=False',
+  '-Xbinding=False',
+]
+# Contraction is off so that a sum rounds the same wherever it is inlined; `fma` asks for it.
+c_args = ['-fno-math-errno', '-ffp-contract=off', '-Wno-psabi']
+
+modules = {'cpu': ['cpu', []]}
+foreach kernel : kernels
+  if fs.exists(kernel + '.pyx')
+    foreach level, flags : levels
+      modules += {kernel + '_' + level: [kernel, flags]}
+    endforeach
+    py.install_sources(kernel + '.pyi', subdir: 'selfreid/_kernels')
+  endif
+endforeach
+
+foreach name, module : modules
+  py.extension_module(
+    name,
+    module[0] + '.pyx',
+    cython_args: directives + ['--module-name', 'selfreid._kernels.' + name],
+    c_args: c_args + module[1],
+    limited_api: '3.11',
+    install: true,
+    subdir: 'selfreid/_kernels',
+  )
+endforeach
+
+py.install_sources('__init__.py', 'cpu.pyi', subdir: 'selfreid/_kernels')

@@ -1,0 +1,98 @@
+/* Names for vector primitives, one definition per instruction set. No algorithm lives here.
+ *
+ * A vector is as wide as the CPU's registers: VECTOR_BYTES bytes, or LANES 32-bit lanes.
+ * Arithmetic and bit operators come from the compiler's vector extension. */
+#ifndef SELFREID_SIMD_H
+#define SELFREID_SIMD_H
+
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#define VECTOR_BYTES 32
+#define X86(op) _mm256_##op
+typedef __m256i native;
+#elif defined(__x86_64__)
+#include <emmintrin.h>
+#define VECTOR_BYTES 16
+#define X86(op) _mm_##op
+typedef __m128i native;
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define VECTOR_BYTES 16
+#else
+#error "selfreid builds for x86-64 and aarch64"
+#endif
+
+#define LANES (VECTOR_BYTES / 4)
+#define PRIMITIVE static inline __attribute__((always_inline))
+
+#define VECTOR(name, lane)                                                                 \
+    typedef lane name##v __attribute__((vector_size(VECTOR_BYTES)));                       \
+    PRIMITIVE name##v load_##name(const void *p) { name##v v; memcpy(&v, p, sizeof v); return v; } \
+    PRIMITIVE void store_##name(void *p, name##v v) { memcpy(p, &v, sizeof v); }           \
+    PRIMITIVE name##v splat_##name(lane x) { return x - (name##v){0}; }
+VECTOR(u8, uint8_t)
+VECTOR(i16, int16_t)
+VECTOR(u16, uint16_t)
+VECTOR(i32, int32_t)
+VECTOR(f32, float)
+
+PRIMITIVE f32v to_f32(i32v a) { return __builtin_convertvector(a, f32v); }
+
+/* The four bytes at p, in every 32-bit lane. */
+PRIMITIVE u8v splat_quad(const void *p) { int32_t x; memcpy(&x, p, 4); return (u8v)splat_i32(x); }
+
+/* dot_bytes adds to each lane the sum of four products of `small` (0..127) and `s` (int8).
+ * greater_bits has bit i set where a[i] > b[i]. fma_f32 is a * b + c, fused where the CPU can. */
+#ifdef X86
+PRIMITIVE i32v dot_bytes(i32v sum, u8v small, u8v s) {
+#ifdef __AVX2__
+    return sum + (i32v)X86(madd_epi16)(X86(maddubs_epi16)((native)small, (native)s), X86(set1_epi16)(1));
+#else
+    i16v even = (i16v)((u16v)s << 8) >> 8, odd = (i16v)s >> 8;
+    return sum + (i32v)X86(madd_epi16)((native)((u16v)small & 255), (native)even)
+               + (i32v)X86(madd_epi16)((native)((u16v)small >> 8), (native)odd);
+#endif
+}
+PRIMITIVE int greater_bits(f32v a, f32v b) { return X86(movemask_ps)((f32v)(a > b)); }
+PRIMITIVE f32v sqrt_f32(f32v a) { return X86(sqrt_ps)(a); }
+PRIMITIVE f32v min_f32(f32v a, f32v b) { return X86(min_ps)(a, b); }
+PRIMITIVE f32v max_f32(f32v a, f32v b) { return X86(max_ps)(a, b); }
+#ifdef __FMA__
+PRIMITIVE f32v fma_f32(f32v a, f32v b, f32v c) { return X86(fmadd_ps)(a, b, c); }
+#else
+PRIMITIVE f32v fma_f32(f32v a, f32v b, f32v c) { return a * b + c; }
+#endif
+
+#else
+PRIMITIVE i32v dot_bytes(i32v sum, u8v small, u8v s) {
+    int8x16_t a = (int8x16_t)small, b = (int8x16_t)s;
+#ifdef __ARM_FEATURE_DOTPROD
+    return vdotq_s32(sum, a, b);
+#else
+    return vpadalq_s16(sum, vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b)));
+#endif
+}
+PRIMITIVE int greater_bits(f32v a, f32v b) { return vaddvq_s32((a > b) & (i32v){1, 2, 4, 8}); }
+PRIMITIVE f32v sqrt_f32(f32v a) { return vsqrtq_f32(a); }
+PRIMITIVE f32v min_f32(f32v a, f32v b) { return vminq_f32(a, b); }
+PRIMITIVE f32v max_f32(f32v a, f32v b) { return vmaxq_f32(a, b); }
+PRIMITIVE f32v fma_f32(f32v a, f32v b, f32v c) { return vfmaq_f32(c, a, b); }
+#endif
+
+/* The name of the level above the baseline if this CPU runs it, or NULL. */
+#if defined(__x86_64__)
+static inline const char *upper_level(void) {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")
+        && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") ? "v3" : NULL;
+}
+#elif defined(__linux__)
+#include <sys/auxv.h>
+static inline const char *upper_level(void) { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? "dotprod" : NULL; }
+#else
+static inline const char *upper_level(void) { return NULL; }
+#endif
+
+#endif

@@ -1,0 +1,37 @@
+# The vector types are declared as their lane's type, so that Cython passes arithmetic on them
+# through to C. simd.h says what each primitive does.
+
+cdef extern from "simd.h" nogil:
+    enum: VECTOR_BYTES
+    enum: LANES
+
+    ctypedef unsigned char u8v
+    ctypedef short i16v
+    ctypedef unsigned short u16v
+    ctypedef int i32v
+    ctypedef float f32v
+
+    u8v load_u8(const void *p)
+    i16v load_i16(const void *p)
+    u16v load_u16(const void *p)
+    i32v load_i32(const void *p)
+    f32v load_f32(const void *p)
+    void store_u8(void *p, u8v v)
+    void store_i16(void *p, i16v v)
+    void store_u16(void *p, u16v v)
+    void store_i32(void *p, i32v v)
+    void store_f32(void *p, f32v v)
+    u8v splat_u8(unsigned char x)
+    i16v splat_i16(short x)
+    u16v splat_u16(unsigned short x)
+    i32v splat_i32(int x)
+    f32v splat_f32(float x)
+    u8v splat_quad(const void *p)
+
+    f32v to_f32(i32v a)
+    i32v dot_bytes(i32v total, u8v small, u8v s)
+    int greater_bits(f32v a, f32v b)
+    f32v sqrt_f32(f32v a)
+    f32v min_f32(f32v a, f32v b)
+    f32v max_f32(f32v a, f32v b)
+    f32v fma_f32(f32v a, f32v b, f32v c)

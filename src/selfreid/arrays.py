@@ -1,0 +1,35 @@
+"""Array types, and the checks of users' input that every layer shares."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+Floats: TypeAlias = "np.ndarray[Any, np.dtype[np.float32]]"
+Bytes: TypeAlias = "np.ndarray[Any, np.dtype[np.uint8]]"
+Ints: TypeAlias = "np.ndarray[Any, np.dtype[np.int64]]"
+Bools: TypeAlias = "np.ndarray[Any, np.dtype[np.bool_]]"
+
+
+def whole_number(value: Any, name: str, least: int = 1) -> int:
+    """`value` as an int of at least `least`, or an error that names the argument."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def labels(values: Any, count: int, name: str) -> Array:
+    """One label per row, as strings. A single label stands for all `count` rows."""
+    given = np.asarray(values)
+    if given.ndim > 1 or (given.ndim == 1 and len(given) != count):
+        raise ValueError(f"{name} must be one label or {count} labels, not shape {given.shape}")
+    if given.dtype.kind == "f":
+        # Trackers hand ids over in float arrays; 3.0 is the same label as 3.
+        if not (np.isfinite(given) & (given == np.rint(given))).all():
+            raise ValueError(f"{name} must be whole numbers or strings, without NaN")
+        given = given.astype(np.int64)
+    elif given.dtype.kind == "O" and any(v is None or v != v for v in given.flat):
+        raise ValueError(f"{name} has a missing label")
+    return np.broadcast_to(given.astype(str), (count,))

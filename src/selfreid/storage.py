@@ -1,0 +1,141 @@
+"""The one way to store a model, a gallery or identities.
+
+A file is an uncompressed ``.npz`` without pickle. Its array ``header`` holds JSON: the kind of
+file, the format version, the model's fingerprint and the owner's own fields.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO, TypeAlias, TypeVar
+
+import numpy as np
+
+from selfreid.arrays import Array
+
+FORMAT_VERSION = 1
+MAX_ARRAYS = 1000
+
+Path: TypeAlias = "str | os.PathLike[str]"
+T = TypeVar("T")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is whole and on disk."""
+    target = os.path.realpath(path)
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise ValueError(f"cannot write {os.fspath(path)}: it is not a regular file")
+    folder, name = os.path.split(target)
+    temporary = os.path.join(folder, f".{name[:40]}.{os.urandom(6).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            with suppress(FileNotFoundError):
+                os.fchmod(file.fileno(), os.stat(target).st_mode & 0o777)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except OSError as error:
+        if error.filename == temporary or (error.filename is None and error.errno):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        with suppress(OSError):
+            os.unlink(temporary)
+    directory = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(directory)
+    finally:
+        os.close(directory)
+
+
+def write(
+    path: Path, kind: str, fingerprint: str, fields: Mapping[str, Any], arrays: Mapping[str, Array]
+) -> None:
+    """Store JSON `fields` and `arrays` at exactly `path`, atomically."""
+    header = {"kind": kind, "version": FORMAT_VERSION, "fingerprint": fingerprint, **fields}
+    contents: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+    with replacing(path) as file:
+        np.savez(file, **contents, **arrays)
+
+
+class Stored:
+    """A file's contents, handed out only after a check of their type and shape."""
+
+    def __init__(self, path: Path, kind: str, fingerprint: str | None = None) -> None:
+        """Read a file of this `kind`, which must come from the model with this `fingerprint`."""
+        self.path = os.fspath(path)
+        with open(path, "rb") as file:
+            try:
+                self._arrays = _read_arrays(file)
+                self._fields = dict(json.loads(self._arrays.pop("header").tobytes()))
+            except Exception as error:  # zipfile, NumPy and json each have several of their own
+                raise ValueError(
+                    f"{self.path} is truncated, damaged or not a selfreid file ({error})"
+                ) from None
+        if (version := self.field("version", int)) > FORMAT_VERSION:
+            raise ValueError(
+                f"{self.path} was written by a newer selfreid (format {version}; "
+                f"this one reads up to {FORMAT_VERSION}): upgrade selfreid"
+            )
+        if (found := self.field("kind", str)) != kind:
+            raise ValueError(f"{self.path} is of the wrong kind: {found!r}, not {kind!r}")
+        if fingerprint not in (None, self.field("fingerprint", str)):
+            raise ValueError(f"{self.path} was made with another model")
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._arrays or self._fields.get(name) is not None
+
+    def require(self, condition: object, problem: str) -> None:
+        """Refuse the file unless `condition` holds."""
+        if not condition:
+            raise ValueError(f"{self.path} is damaged: {problem}")
+
+    def field(self, name: str, kind: type[T]) -> T:
+        """A JSON field of exactly this type."""
+        value: Any = self._fields.get(name)
+        self.require(type(value) is kind, f"{name} is not of type {kind.__name__}")
+        return value
+
+    def array(self, name: str, dtype: Any, *shape: int | None) -> Array:
+        """A C-ordered array of this type and shape (None for any length), free of NaN and inf."""
+        self.require(name in self._arrays, f"{name} is missing")
+        array = self._arrays[name]
+        self.require(
+            array.dtype == dtype
+            and array.flags.c_contiguous
+            and array.ndim == len(shape)
+            and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True)),
+            f"{name} is {array.dtype} {array.shape}, not {np.dtype(dtype)} {shape}",
+        )
+        if array.dtype.kind == "f" and array.size:
+            self.require(np.isfinite([array.min(), array.max()]).all(), f"{name} is not finite")
+        return array
+
+
+def _read_arrays(file: BinaryIO) -> dict[str, Array]:
+    """Every array, refusing declared sizes that together pass the size of the file itself."""
+    room = os.fstat(file.fileno()).st_size
+    arrays = {}
+    with zipfile.ZipFile(file) as archive:
+        if len(archive.infolist()) > MAX_ARRAYS:
+            raise ValueError(f"more than {MAX_ARRAYS} arrays")
+        for entry in archive.infolist():
+            if entry.compress_type != zipfile.ZIP_STORED:
+                raise ValueError("it is compressed")
+            with archive.open(entry) as member:
+                if np.lib.format.read_magic(member) != (1, 0):
+                    raise ValueError("unknown array format")
+                shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+                room -= math.prod(shape) * dtype.itemsize
+                if room < 0 or min(shape, default=0) < 0 or dtype.kind not in "biuf":
+                    raise ValueError(f"{entry.filename} declares {dtype} {shape}")
+                member.seek(0)
+                arrays[entry.filename.removesuffix(".npy")] = np.lib.format.read_array(member)
+    return arrays
