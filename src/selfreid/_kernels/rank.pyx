@@ -1,0 +1,182 @@
+"""Where each probe's true matches fall in its ranking, found by counting instead of sorting.
+
+A match's place is one more than the number of nearer matches, plus the number of other people's
+items that are at least as near. So a tie always goes against the match.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy
+
+ctypedef fused real:
+    float
+    double
+
+cdef enum:
+    GROUP = 8  # limits compared in one pass over a row
+    FEW = 160  # past this many limits, one binary search per item beats a pass per group
+    SHORT = 16  # and so it does for a row of fewer items than this
+
+
+cdef void sort(double *values, Py_ssize_t count, double *spare) noexcept nogil:
+    """A merge sort that does not branch on the values, which is where qsort spends its time."""
+    if count < 2:
+        return
+    cdef Py_ssize_t half = count // 2, left = 0, right = half
+    cdef bint from_right
+    sort(values, half, spare)
+    sort(values + half, count - half, spare)
+    memcpy(spare, values, half * sizeof(double))
+    while left < half and right < count:
+        from_right = values[right] < spare[left]
+        values[left + right - half] = min(spare[left], values[right])
+        left += 1 - from_right
+        right += from_right
+    memcpy(values + left + right - half, spare + left, (half - left) * sizeof(double))
+
+
+cdef inline void count_by_passes(
+    const real *row, Py_ssize_t size, const double *limits, Py_ssize_t count, int32_t *within
+) noexcept nogil:
+    cdef real limit[GROUP]
+    cdef int32_t total[GROUP]
+    cdef Py_ssize_t first = 0, i, j
+    while first < count:
+        for j in range(GROUP):
+            limit[j] = <real>limits[min(first + j, count - 1)]
+            total[j] = 0
+        for i in range(size):
+            for j in range(GROUP):
+                total[j] += row[i] <= limit[j]
+        for j in range(min(<Py_ssize_t>GROUP, count - first)):
+            within[first + j] = total[j]
+        first += GROUP
+
+
+cdef inline void count_by_search(
+    const real *row, Py_ssize_t size, const double *limits, Py_ssize_t count, int32_t *within
+) noexcept nogil:
+    """GROUP searches advance in step, so that none waits on its own last load."""
+    cdef double item[GROUP]
+    cdef Py_ssize_t place[GROUP]
+    cdef Py_ssize_t first = 0, j, span, half
+    for j in range(count):
+        within[j] = 0
+    while first < size:
+        for j in range(GROUP):
+            item[j] = row[min(first + j, size - 1)]
+            place[j] = 0
+        span = count
+        while span > 1:
+            half = span // 2
+            for j in range(GROUP):
+                place[j] += half & -<Py_ssize_t>(limits[place[j] + half - 1] < item[j])
+            span -= half
+        for j in range(min(<Py_ssize_t>GROUP, size - first)):
+            within[place[j]] += item[j] <= limits[place[j]]
+        first += GROUP
+    for j in range(1, count):
+        within[j] += within[j - 1]
+
+
+cdef void count_within(
+    const real *row, Py_ssize_t size, const double *limits, Py_ssize_t count, int32_t *within
+) noexcept nogil:
+    """within[j] = how many of `row` are at most limits[j]. The limits ascend."""
+    if count <= FEW and size >= SHORT:
+        count_by_passes(row, size, limits, count, within)
+    else:
+        count_by_search(row, size, limits, count, within)
+
+
+cdef struct Scratch:
+    double *own  # the distances to every item of the probe's person
+    double *limits  # those that count as matches, then infinity
+    double *spare
+    int32_t *within
+    int32_t *own_within
+
+
+cdef bint place_matches(
+    const real *row, Py_ssize_t size, const int64_t *own, Py_ssize_t owned,
+    const int64_t *cameras, int64_t camera, Scratch scratch, int64_t *rank, double *precision,
+) noexcept nogil:
+    """One probe's rank and average precision. False if its row holds a NaN."""
+    cdef Py_ssize_t j, matches = 0
+    cdef double total = 0
+    for j in range(owned):
+        scratch.own[j] = row[own[j]]
+        if scratch.own[j] != scratch.own[j]:
+            return False
+        scratch.limits[matches] = scratch.own[j]
+        matches += cameras[own[j]] != camera
+    sort(scratch.limits, matches, scratch.spare)
+    scratch.limits[matches] = INFINITY  # only a NaN is not within it
+    count_within(row, size, scratch.limits, matches + 1, scratch.within)
+    count_within(scratch.own, owned, scratch.limits, matches + 1, scratch.own_within)
+    for j in range(matches):
+        total += (j + 1.0) / (j + 1.0 + scratch.within[j] - scratch.own_within[j])
+    rank[0] = scratch.within[0] - scratch.own_within[0] + 1 if matches else 0
+    precision[0] = total / matches if matches else 0
+    return scratch.within[matches] == size
+
+
+def rank(
+    const real[:, ::1] distances not None,
+    const int64_t[::1] order not None,
+    const int64_t[::1] first not None,
+    const int64_t[::1] last not None,
+    const int64_t[::1] probe_cameras not None,
+    const int64_t[::1] gallery_cameras not None,
+    int64_t[::1] ranks not None,
+    double[::1] precisions not None,
+):
+    """Fill each probe's rank (0 without a match) and average precision.
+
+    The gallery items of probe i's person are ``order[first[i]:last[i]]``. Those from the probe's
+    own camera are left out of its ranking.
+    """
+    cdef Py_ssize_t probes = distances.shape[0], size = distances.shape[1], i, room = 1
+    if not (
+        probes == first.shape[0] == last.shape[0] == probe_cameras.shape[0]
+        and probes == ranks.shape[0] == precisions.shape[0]
+        and 0 < size == order.shape[0] == gallery_cameras.shape[0] < INT32_MAX
+    ):
+        raise ValueError("the arrays' shapes disagree")
+    # Private copies, since an output may share memory with an index that was checked.
+    cdef int64_t *items = <int64_t *>malloc((size + 2 * probes) * sizeof(int64_t))
+    cdef int64_t *spans = items + size
+    cdef Scratch scratch
+    cdef bint ordered = True
+    scratch.own = NULL
+    try:
+        if items == NULL:
+            raise MemoryError
+        for i in range(size):
+            items[i] = order[i]
+            if not 0 <= items[i] < size:
+                raise ValueError("an index is outside the gallery")
+        for i in range(probes):
+            spans[2 * i], spans[2 * i + 1] = first[i], last[i]
+            if not 0 <= spans[2 * i] <= spans[2 * i + 1] <= size:
+                raise ValueError("a span is outside the gallery")
+            room = max(room, spans[2 * i + 1] - spans[2 * i] + 1)
+        scratch.own = <double *>malloc(room * (3 * sizeof(double) + 2 * sizeof(int32_t)))
+        if scratch.own == NULL:
+            raise MemoryError
+        scratch.limits = scratch.own + room
+        scratch.spare = scratch.limits + room
+        scratch.within = <int32_t *>(scratch.spare + room)
+        scratch.own_within = scratch.within + room
+        with nogil:
+            for i in range(probes):
+                ordered &= place_matches(
+                    &distances[i, 0], size, items + spans[2 * i], spans[2 * i + 1] - spans[2 * i],
+                    &gallery_cameras[0], probe_cameras[i], scratch, &ranks[i], &precisions[i],
+                )
+    finally:
+        free(items)
+        free(scratch.own)
+    if not ordered:
+        raise ValueError("distances holds NaN, which cannot be ranked")
