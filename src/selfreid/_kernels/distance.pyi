@@ -1,0 +1,12 @@
+from selfreid.arrays import Bytes, Floats
+
+def classify(form: tuple[int, int, bool, float], rows: Floats, states: Bytes) -> int: ...
+def distances(
+    form: tuple[int, int, bool, float],
+    probes: Floats,
+    gallery: Floats,
+    bias: Floats | None,
+    out: Floats,
+    start: int,
+    stop: int,
+) -> bool: ...

@@ -1,0 +1,182 @@
+"""What an embedding's numbers mean, and how far apart two embeddings are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from selfreid._kernels import distance
+from selfreid.arrays import Array, Bools, Floats, whole_number
+from selfreid.storage import Stored
+from selfreid.threads import in_chunks
+
+MAX_DIM = 1 << 22
+MAX_LENGTH = 1e15  # of a row, so that no float32 sum of products overflows
+
+_INVALID = 2  # a row's state, from `distance.classify`
+_PROBES_PER_JOB = 256
+_PRODUCTS_PER_JOB = 1 << 26
+
+
+class Space:
+    """The layout of a model's rows, and the distance between them.
+
+    A row is `width` floats or, with c categories, ``(1 + c) * width + 1``: the global part, a part
+    for each category, and the row's own category. A `width` of None takes rows of any one width.
+
+    Two parts are ``2 - 2 p.g`` apart if `unit`, and otherwise at their Euclidean distance. With
+    categories, the global parts count for `alpha` and those of the probe's category for the rest.
+    The gallery row's `bias` is then taken off. A row of zeros is at distance inf from everything.
+    """
+
+    def __init__(
+        self,
+        width: int | None,
+        *,
+        unit: bool,
+        categories: int = 0,
+        alpha: float = 1.0,
+        references: Floats | None = None,
+        neighbours: int = 30,
+        reverse: float = 0.5,
+    ) -> None:
+        self.width = None if width is None else whole_number(width, "width")
+        self.unit = bool(unit)
+        self.categories = whole_number(categories, "categories", 0)
+        self.alpha = float(alpha)
+        self.neighbours = whole_number(neighbours, "neighbours")
+        self.reverse = float(reverse)
+        if not 0 <= self.alpha <= 1:
+            raise ValueError(f"alpha must be from 0 to 1, not {alpha!r}")
+        if not 0 <= self.reverse <= 100:
+            raise ValueError(f"reverse must be from 0 to 100, not {reverse!r}")
+        if self.width is None and (self.categories or references is not None):
+            raise ValueError("a space with categories or references needs a width")
+        self.dim = self.width and (1 + self.categories) * self.width + (self.categories > 0)
+        if (self.dim or 0) > MAX_DIM:
+            raise ValueError(f"rows may be at most {MAX_DIM} wide, not {self.dim}")
+        self.references = None
+        if references is not None and len(references):
+            self.references = Space(width, unit=True).check(references, "references").copy()
+
+    def form(self, dim: int) -> tuple[int, int, bool, float]:
+        """This space as the kernels take it, for rows that are `dim` wide."""
+        return self.width or dim, self.categories, self.unit, self.alpha
+
+    def rows(self, embeddings: Any, name: str, dim: int | None = None) -> Floats:
+        """`embeddings` as a C-ordered float32 matrix, whose values are not yet checked.
+
+        One vector is one row. `dim` is the width to insist on if the space has none.
+        """
+        dim = self.dim or dim
+        rows = np.asarray(embeddings)
+        if rows.dtype.kind not in "fiu":
+            raise TypeError(f"{name} must be an array of numbers from `embed`, not {rows.dtype}")
+        if rows.ndim == 1:
+            rows = rows[None] if len(rows) else rows.reshape(0, dim or 1)
+        if rows.ndim != 2 or not 0 < rows.shape[1] <= MAX_DIM or dim not in (None, rows.shape[1]):
+            raise ValueError(
+                f"{name} must have shape (n, {dim or 'width'}), as this model's embeddings do, "
+                f"not {np.shape(embeddings)}"
+            )
+        if rows.dtype == np.float32 and rows.flags.c_contiguous and rows.flags.aligned:
+            return rows
+        with np.errstate(over="ignore"):  # what overflows is refused as inf
+            return np.array(rows, np.float32, order="C")
+
+    def usable(self, rows: Floats, name: str) -> Bools:
+        """Which of `rows` are not all zeros. Refuses a row that no distance can be taken from."""
+        states = np.empty(len(rows), np.uint8)
+        if distance.classify(self.form(rows.shape[1]), rows, states) & _INVALID:
+            index = int(states.argmax())
+            row = rows[index].astype(np.float64)
+            if not np.isfinite(row).all():
+                problem = "holds NaN or inf"
+            elif self.categories and row[-1] not in range(self.categories):
+                problem = f"ends in {row[-1]:g}, which is not one of this model's categories"
+            else:
+                problem = f"is longer than {MAX_LENGTH:g}"
+            raise ValueError(f"row {index} of {name} {problem}")
+        return states == 0
+
+    def check(self, embeddings: Any, name: str = "embeddings") -> Floats:
+        """`embeddings` as a C-ordered float32 matrix of valid rows, or an error."""
+        rows = self.rows(embeddings, name)
+        self.usable(rows, name)
+        return rows
+
+    def distances(self, probes: Any, gallery: Any, workers: int = 1) -> Floats:
+        """(n, m) distances. Each depends only on its own two rows, bit for bit."""
+        p = self.rows(probes, "probes")
+        g = self.rows(gallery, "gallery", p.shape[1] if len(p) else None)
+        out = np.empty((len(p), len(g)), np.float32)
+        if not out.size:
+            self.usable(p, "probes")
+            self.usable(g, "gallery")
+            return out
+        form = self.form(p.shape[1])
+        bias = None if self.references is None else self.bias(self.check(g, "gallery"), workers)
+        height = min(len(p), _PROBES_PER_JOB)
+        length = max(1, _PRODUCTS_PER_JOB // (max(height, 16) * form[0] * 64)) * 64
+        across = -(-len(g) // length)
+
+        def fill(job: int, _: int) -> None:
+            top, start = job // across * height, job % across * length
+            band, stop = slice(top, top + height), min(start + length, len(g))
+            if not distance.distances(form, p[band], g, bias, out[band], start, stop):
+                self.usable(p, "probes")
+                self.usable(g, "gallery")
+
+        in_chunks(fill, -(-len(p) // height) * across, 1, workers)
+        return out
+
+    def bias(self, embeddings: Any, workers: int = 1) -> Floats:
+        """What is taken off every distance to each of these rows, when it is in the gallery.
+
+        It is `reverse` times the mean of ``2 - 2 g.r`` over the row's nearest references, so a row
+        that resembles everyone stops winning. It is zero without references, and for a zero row.
+        """
+        rows = self.rows(embeddings, "embeddings")
+        usable = self.usable(rows, "embeddings")
+        bias = np.zeros(len(rows), np.float32)
+        if self.references is not None:
+            plain = Space(self.width, unit=True)
+            k = min(self.neighbours, len(self.references))
+
+            def fill(start: int, stop: int) -> None:
+                d = plain.distances(rows[start:stop, : self.width], self.references)
+                nearest = np.sort(np.partition(d, k - 1)[:, :k])
+                bias[start:stop] = self.reverse * nearest.mean(axis=1, dtype=np.float64)
+
+            in_chunks(fill, len(rows), 256, workers)
+            bias[~usable] = 0
+        return bias
+
+    def fields(self) -> dict[str, Any]:
+        """The settings, for `storage.write`."""
+        names = ("width", "unit", "categories", "alpha", "neighbours", "reverse")
+        return {f"space_{name}": getattr(self, name) for name in names}
+
+    def arrays(self) -> dict[str, Array]:
+        """The references, for `storage.write`."""
+        return {} if self.references is None else {"space_references": self.references}
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Space:
+        """The space whose `fields` and `arrays` are in a file."""
+        width = stored.field("space_width", int) if "space_width" in stored else None
+        kinds = {
+            "unit": bool,
+            "categories": int,
+            "alpha": float,
+            "neighbours": int,
+            "reverse": float,
+        }
+        settings: dict[str, Any] = {n: stored.field(f"space_{n}", k) for n, k in kinds.items()}
+        if "space_references" in stored:
+            settings["references"] = stored.array("space_references", np.float32, None, width)
+        try:
+            return cls(width, **settings)
+        except ValueError as error:
+            raise ValueError(f"{stored.path} is damaged: {error}") from None
