@@ -5,6 +5,7 @@
 #ifndef SELFREID_SIMD_H
 #define SELFREID_SIMD_H
 
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -80,6 +81,36 @@ PRIMITIVE f32v sqrt_f32(f32v a) { return vsqrtq_f32(a); }
 PRIMITIVE f32v min_f32(f32v a, f32v b) { return vminq_f32(a, b); }
 PRIMITIVE f32v max_f32(f32v a, f32v b) { return vmaxq_f32(a, b); }
 PRIMITIVE f32v fma_f32(f32v a, f32v b, f32v c) { return vfmaq_f32(c, a, b); }
+#endif
+
+/* Comparisons give all ones in the lanes where they hold. */
+PRIMITIVE u8v equal_u8(u8v a, u8v b) { return (u8v)(a == b); }
+PRIMITIVE i16v equal_i16(i16v a, i16v b) { return a == b; }
+PRIMITIVE i16v greater_i16(i16v a, i16v b) { return a > b; }
+
+/* zip_low and zip_high interleave the bytes of the low or high halves of a and b, within each
+ * 16 bytes. load_split and store_split take each 16 bytes `gap` bytes after the last. */
+#ifdef X86
+PRIMITIVE u8v zip_low(u8v a, u8v b) { return (u8v)X86(unpacklo_epi8)((native)a, (native)b); }
+PRIMITIVE u8v zip_high(u8v a, u8v b) { return (u8v)X86(unpackhi_epi8)((native)a, (native)b); }
+PRIMITIVE i16v min_i16(i16v a, i16v b) { return (i16v)X86(min_epi16)((native)a, (native)b); }
+PRIMITIVE i16v max_i16(i16v a, i16v b) { return (i16v)X86(max_epi16)((native)a, (native)b); }
+#else
+PRIMITIVE u8v zip_low(u8v a, u8v b) { return vzip1q_u8(a, b); }
+PRIMITIVE u8v zip_high(u8v a, u8v b) { return vzip2q_u8(a, b); }
+PRIMITIVE i16v min_i16(i16v a, i16v b) { return vminq_s16(a, b); }
+PRIMITIVE i16v max_i16(i16v a, i16v b) { return vmaxq_s16(a, b); }
+#endif
+#ifdef __AVX2__
+PRIMITIVE u8v load_split(const uint8_t *p, ptrdiff_t gap) {
+    return (u8v)_mm256_loadu2_m128i((const void *)(p + gap), (const void *)p);
+}
+PRIMITIVE void store_split(uint8_t *p, ptrdiff_t gap, u8v v) {
+    _mm256_storeu2_m128i((void *)(p + gap), (void *)p, (native)v);
+}
+#else
+PRIMITIVE u8v load_split(const uint8_t *p, ptrdiff_t gap) { return load_u8(p); }
+PRIMITIVE void store_split(uint8_t *p, ptrdiff_t gap, u8v v) { store_u8(p, v); }
 #endif
 
 /* The name of the level above the baseline if this CPU runs it, or NULL. */

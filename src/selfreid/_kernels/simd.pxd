@@ -35,3 +35,15 @@ cdef extern from "simd.h" nogil:
     f32v min_f32(f32v a, f32v b)
     f32v max_f32(f32v a, f32v b)
     f32v fma_f32(f32v a, f32v b, f32v c)
+
+    u8v equal_u8(u8v a, u8v b)
+    i16v equal_i16(i16v a, i16v b)
+    i16v greater_i16(i16v a, i16v b)
+    i16v min_i16(i16v a, i16v b)
+    i16v max_i16(i16v a, i16v b)
+    u8v zip_low(u8v a, u8v b)
+    u8v zip_high(u8v a, u8v b)
+    u8v load_split(const unsigned char *p, Py_ssize_t gap)
+    void store_split(unsigned char *p, Py_ssize_t gap, u8v v)
+
+    int lowest_bit "__builtin_ctz"(unsigned int bits)

@@ -1,0 +1,285 @@
+"""Boxes of interleaved pixels, resized to planar RGB.
+
+An output pixel is the mean of the source over a window as wide as the larger of the two pixels:
+area averaging when shrinking, linear interpolation when enlarging, and a copy at the same size.
+Weights are 256ths and each of the two passes rounds to a byte, so every CPU gives the same result.
+
+A strip of VECTOR_BYTES output rows is blended vertically, transposed so that its rows lie across
+the lanes, blended horizontally and transposed back. The channels come apart on the way, for free.
+"""
+
+from libc.math cimport isfinite
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uintptr_t
+from libc.stdlib cimport free, labs, malloc
+from libc.string cimport memcpy, memset
+
+from selfreid._kernels.simd cimport (
+    VECTOR_BYTES, load_split, load_u8, load_u16, splat_u16, store_split, store_u8, store_u16, u8v,
+    u16v, zip_high, zip_low,
+)
+
+include "transpose.pxi"
+
+cdef enum:
+    LONGEST = 65535  # of any side; it bounds the scratch memory and every product below
+    WIDEST_PIXEL = 8  # bytes; a row whose pixels lie further apart is packed first
+
+MAX_SIDE = LONGEST
+
+
+cdef struct Source:
+    const uint8_t *red  # of the top left pixel
+    Py_ssize_t height, width
+    Py_ssize_t row, pixel, channel  # strides in bytes, of either sign
+
+
+cdef struct Filter:
+    Py_ssize_t taps  # source pixels in each output pixel
+    int *first  # per output pixel
+    uint16_t *weights  # `taps` per output pixel, which sum to 256
+
+
+cdef inline Py_ssize_t most_taps(Py_ssize_t source, Py_ssize_t size) noexcept nogil:
+    if source % size == 0:
+        return source // size
+    return min(source, (source + size - 1) // size + 1)
+
+
+cdef void plan(Filter *f, Py_ssize_t source, Py_ssize_t size) noexcept nogil:
+    """Fill in a filter. Positions count in units of which a source pixel has 2 * size."""
+    cdef Py_ssize_t unit = 2 * size, window = 2 * max(source, size)
+    cdef Py_ssize_t i, tap, left, first, covered, before
+    # Multiplying by these gives the exact quotient, since no dividend reaches 2 ** 33.
+    cdef double per_unit = 1.0 / unit, per_window = 1.0 / window
+    for i in range(size):
+        left = (2 * i + 1) * source - window // 2
+        first = min(<Py_ssize_t>((max(left, 0) + 0.5) * per_unit), source - f.taps)
+        f.first[i] = first
+        before = 0
+        for tap in range(f.taps - 1):
+            covered = min(max((first + tap + 1) * unit - left, 0), window)
+            covered = <Py_ssize_t>((256 * covered + window // 2 + 0.5) * per_window)
+            f.weights[i * f.taps + tap] = covered - before
+            before = covered
+        f.weights[(i + 1) * f.taps - 1] = 256 - before
+
+
+cdef inline void blend(
+    const uint8_t *source, Py_ssize_t step, const uint16_t *weights, Py_ssize_t taps, uint8_t *out
+) noexcept nogil:
+    """One vector: the weighted mean of `taps` vectors that are `step` bytes apart."""
+    # `both` sums whole 16-bit lanes and wraps; less the odd bytes' share, it is the even bytes' sum.
+    cdef u16v both = splat_u16(0x8080), odd = splat_u16(128), pair, weight
+    cdef Py_ssize_t tap
+    for tap in range(taps):
+        pair, weight = load_u16(source + tap * step), splat_u16(weights[tap])
+        both += pair * weight
+        odd += (pair >> 8) * weight
+    store_u16(out, ((both - (odd << 8)) >> 8) | (odd & 0xFF00))
+
+
+cdef inline void blend_row(
+    const uint8_t *source, Py_ssize_t step, const uint16_t *weights, Py_ssize_t taps,
+    uint8_t *out, Py_ssize_t length,
+) noexcept nogil:
+    """`blend` along `length` bytes, at least a vector's worth, reading none beyond them."""
+    cdef uint16_t[4] held  # a copy that `out` cannot alias, so that it stays in registers
+    cdef Py_ssize_t x = 0
+    if taps <= 4:
+        memcpy(held, weights, 2 * taps)
+        weights = held
+    while x < length - VECTOR_BYTES:
+        blend(source + x, step, weights, taps, out + x)
+        x += VECTOR_BYTES
+    blend(source + length - VECTOR_BYTES, step, weights, taps, out + length - VECTOR_BYTES)
+
+
+cdef void blend_down(
+    const uint8_t *top, Py_ssize_t step, Filter f, Py_ssize_t start, Py_ssize_t rows,
+    uint8_t *out, Py_ssize_t length, Py_ssize_t out_step,
+) noexcept nogil:
+    cdef const uint8_t *source
+    cdef const uint16_t *weights
+    cdef Py_ssize_t y
+    for y in range(start, start + rows):
+        source, weights = top + f.first[y] * step, f.weights + y * f.taps
+        # A constant count lets the compiler unroll the commonest filters.
+        if f.taps == 2:
+            blend_row(source, step, weights, 2, out, length)
+        elif f.taps == 3:
+            blend_row(source, step, weights, 3, out, length)
+        elif f.taps == 4:
+            blend_row(source, step, weights, 4, out, length)
+        else:
+            blend_row(source, step, weights, f.taps, out, length)
+        out += out_step
+
+
+cdef void blend_across(
+    const uint8_t *columns, Py_ssize_t step, Filter f, Py_ssize_t start, Py_ssize_t count,
+    uint8_t *out,
+) noexcept nogil:
+    cdef const uint8_t *source
+    cdef const uint16_t *weights
+    cdef Py_ssize_t x
+    for x in range(start, start + count):
+        source, weights = columns + f.first[x] * step, f.weights + x * f.taps
+        if f.taps == 1:
+            store_u8(out, load_u8(source))
+        elif f.taps == 2:
+            blend(source, step, weights, 2, out)
+        elif f.taps == 3:
+            blend(source, step, weights, 3, out)
+        else:
+            blend(source, step, weights, f.taps, out)
+        out += VECTOR_BYTES
+
+
+cdef void write_plane(
+    const uint8_t *columns, Py_ssize_t step, Filter across, uint8_t *out,
+    Py_ssize_t rows, Py_ssize_t width,
+) noexcept nogil:
+    """Finish one channel of a strip, whose source columns are vectors `step` bytes apart."""
+    cdef uint8_t[16 * VECTOR_BYTES] blended, edge
+    cdef Py_ssize_t x, y, count
+    for x in range(0, width, 16):
+        count = min(16, width - x)
+        blend_across(columns, step, across, x, count, blended)
+        if count == 16 and rows == VECTOR_BYTES:
+            lanes_to_rows(blended, out + x, width)
+        else:
+            lanes_to_rows(blended, edge, 16)
+            for y in range(rows):
+                memcpy(out + y * width + x, &edge[16 * y], count)
+
+
+cdef Source pack(Source s, uint8_t *out, Py_ssize_t step) noexcept nogil:
+    cdef Py_ssize_t x, y, c
+    for y in range(s.height):
+        for x in range(s.width):
+            for c in range(3):
+                out[y * step + 3 * x + c] = s.red[y * s.row + x * s.pixel + c * s.channel]
+    return Source(out, s.height, s.width, step, 3, 1)
+
+
+cdef int resize(Source s, uint8_t *out, Py_ssize_t height, Py_ssize_t width) except -1 nogil:
+    cdef Py_ssize_t length = (s.width - 1) * labs(s.pixel) + 2 * labs(s.channel) + 1  # of a row
+    cdef bint in_place = VECTOR_BYTES <= length <= WIDEST_PIXEL * s.width
+    if not in_place:
+        length = max(3 * s.width, VECTOR_BYTES)
+    cdef Py_ssize_t padded = (length + 63) & ~63
+    cdef Filter down, across
+    down.taps, across.taps = most_taps(s.height, height), most_taps(s.width, width)
+
+    cdef void *memory = malloc(
+        64 + 2 * VECTOR_BYTES * padded + height * (4 + 2 * down.taps)
+        + width * (4 + 2 * across.taps) + (0 if in_place else s.height * length)
+    )
+    if memory == NULL:
+        with gil:
+            raise MemoryError
+    cdef uint8_t *strip = <uint8_t *>((<uintptr_t>memory + 63) & ~63)
+    cdef uint8_t *columns = strip + VECTOR_BYTES * padded
+    down.first = <int *>(columns + VECTOR_BYTES * padded)
+    across.first = down.first + height
+    down.weights = <uint16_t *>(across.first + width)
+    across.weights = down.weights + height * down.taps
+    if not in_place:
+        s = pack(s, <uint8_t *>(across.weights + width * across.taps), length)
+    plan(&down, s.height, height)
+    plan(&across, s.width, width)
+
+    cdef Py_ssize_t red = max(0, (1 - s.width) * s.pixel) + max(0, -2 * s.channel)  # in its row
+    cdef Py_ssize_t y = 0, x, c, rows, step
+    cdef const uint8_t *blended
+    while y < height:
+        rows = min(VECTOR_BYTES, height - y)
+        if s.height == height and rows == VECTOR_BYTES:
+            blended, step = s.red - red + y * s.row, s.row
+        else:
+            blend_down(s.red - red, s.row, down, y, rows, strip, length, padded)
+            blended, step = strip, padded
+        for x in range(0, length, 16):
+            c = min(x, length - 16)
+            rows_to_lanes(blended + c, step, columns + c * VECTOR_BYTES)
+        for c in range(3):
+            write_plane(
+                columns + (red + c * s.channel) * VECTOR_BYTES, s.pixel * VECTOR_BYTES, across,
+                out + (c * height + y) * width, rows, width,
+            )
+        y += rows
+    free(memory)
+    return 0
+
+
+def boxes(
+    const uint8_t[:, :, :, :] images not None,
+    const int64_t[:, ::1] places not None,
+    bint bgr,
+    uint8_t[:, :, :, ::1] out not None,
+    uint8_t[::1] usable not None,
+):
+    """Resize each (image, left, top, right, bottom) of `places` into a (3, h, w) item of `out`.
+
+    An empty box gives black, and is not `usable`.
+    """
+    cdef Py_ssize_t count = places.shape[0], height = out.shape[2], width = out.shape[3], i
+    cdef int64_t image, left, top, right, bottom
+    cdef Source s
+    if not (
+        images.shape[3] == 3 == out.shape[1] and places.shape[1] == 5
+        and out.shape[0] == count == usable.shape[0] and 0 < height and 0 < width
+        and max(images.shape[1], images.shape[2], height, width) <= LONGEST
+    ):
+        raise ValueError("the shapes of images, places, out and usable do not agree")
+    s.row, s.pixel = images.strides[1], images.strides[2]
+    s.channel = -images.strides[3] if bgr else images.strides[3]
+    with nogil:
+        for i in range(count):
+            image, left, top = places[i, 0], places[i, 1], places[i, 2]
+            right, bottom = places[i, 3], places[i, 4]
+            usable[i] = left < right and top < bottom
+            if not (left < right and top < bottom):
+                memset(&out[i, 0, 0, 0], 0, 3 * height * width)
+                continue
+            if not (
+                0 <= image < images.shape[0] and 0 <= left and right <= images.shape[2]
+                and 0 <= top and bottom <= images.shape[1]
+            ):
+                raise ValueError("a place lies outside the images")
+            s.red = &images[image, top, left, 2 if bgr else 0]
+            s.height, s.width = bottom - top, right - left
+            resize(s, &out[i, 0, 0, 0], height, width)
+
+
+def place(
+    const double[:, :] given not None, bint sized, bint centred, Py_ssize_t height,
+    Py_ssize_t width, int64_t[:, ::1] out not None,
+):
+    """Round boxes to whole pixels and clip them to a frame, as places in image 0.
+
+    A box holds its size if `sized`, else its far corner, after its centre if `centred`, else its
+    near corner. Returns how far from zero the boxes that have an area reach.
+    """
+    cdef double[4] edges
+    cdef double reach = 0
+    cdef Py_ssize_t i, j
+    cdef bint real
+    if not (
+        given.shape[1] == 4 and out.shape[1] == 5 and given.shape[0] == out.shape[0]
+        and 0 <= min(height, width) and max(height, width) <= LONGEST
+    ):
+        raise ValueError("the shapes of the boxes, the frame and out do not agree")
+    for i in range(given.shape[0]):
+        real = True
+        for j in range(2):
+            edges[j] = given[i, j] - (given[i, j + 2] / 2 if centred else 0)
+            edges[j + 2] = given[i, j + 2] + (edges[j] if sized else 0)
+            real = real and isfinite(edges[j + 2] - edges[j]) and edges[j] < edges[j + 2]
+        out[i, 0] = 0
+        for j in range(4):
+            out[i, j + 1] = 0
+            if real:
+                reach = max(reach, abs(edges[j]))
+                out[i, j + 1] = <int64_t>min(max(edges[j] + 0.5, 0), height if j % 2 else width)
+    return reach

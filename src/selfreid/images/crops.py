@@ -1,0 +1,185 @@
+"""One checked form for crops, whether they are files, arrays or boxes of a frame."""
+
+from __future__ import annotations
+
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from selfreid._kernels import resize
+from selfreid.arrays import Array, Bools, Bytes, Ints
+from selfreid.images import files
+
+# Whether a box holds its size (not its far corner), and its centre (not its near corner).
+_BOX_FORMATS = {"xyxy": (False, False), "xywh": (True, False), "cxcywh": (True, True)}
+# Boxes that all stay this close to zero are fractions of the frame, which may overshoot a little.
+_NORMALISED_REACH = 1.5
+
+
+class Crops(ABC):
+    """A sequence of crops, whose pixels are read only when they are asked for."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, indices: Any) -> Crops:
+        """The crops at these indices, without copying pixels."""
+
+    @abstractmethod
+    def _fill(self, start: int, stop: int, out: Bytes, usable: Bools) -> None: ...
+
+    def resized(self, start: int, stop: int, size: tuple[int, int]) -> tuple[Bytes, Bools]:
+        """Crops ``start:stop`` as planar RGB (n, 3, h, w), and which of them have any pixels."""
+        count = len(range(len(self))[start:stop])
+        out, usable = np.empty((count, 3, *size), np.uint8), np.empty(count, np.bool_)
+        self._fill(start, stop, out, usable)
+        return out, usable
+
+
+class _Boxes(Crops):
+    """Places (image, left, top, right, bottom) in a stack of images (n, h, w, 3)."""
+
+    __slots__ = ("_bgr", "_images", "_places")
+
+    def __init__(self, images: Bytes, places: Ints, bgr: bool) -> None:
+        self._images, self._places, self._bgr = images, places, bgr
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def take(self, indices: Any) -> Crops:
+        chosen = self._places[np.arange(len(self))[indices]]
+        return _Boxes(self._images, chosen, self._bgr)
+
+    def _fill(self, start: int, stop: int, out: Bytes, usable: Bools) -> None:
+        resize.boxes(self._images, self._places[start:stop], self._bgr, out, usable)
+
+
+class _Pictures(Crops):
+    """Paths, PIL images and checked arrays, of any sizes. Only arrays can be BGR."""
+
+    __slots__ = ("_bgr", "_items")
+
+    def __init__(self, items: list[Any], bgr: bool) -> None:
+        self._items, self._bgr = items, bgr
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def take(self, indices: Any) -> Crops:
+        return _Pictures([self._items[i] for i in np.arange(len(self))[indices]], self._bgr)
+
+    def _fill(self, start: int, stop: int, out: Bytes, usable: Bools) -> None:
+        for i, item in enumerate(self._items[start:stop]):
+            given = isinstance(item, np.ndarray)
+            pixels = item if given else _decoded(item)
+            _whole(pixels[None], given and self._bgr)._fill(0, 1, out[i : i + 1], usable[i : i + 1])
+
+
+def as_crops(
+    source: Any, boxes: Any = None, *, color: str | None = None, box_format: str = "xyxy"
+) -> Crops:
+    """Check a user's pictures. Files are not read yet, except a frame that comes with boxes.
+
+    `source` is a path, a PIL image, an (h, w, 3) uint8 array, a list of any of these, or an
+    (n, h, w, 3) array. With `boxes` (n, 4), it is one frame. `color` is the order of arrays'
+    channels, "rgb" or "bgr"; files and PIL images know their own.
+    """
+    if color not in (None, "rgb", "bgr"):
+        raise ValueError(f'color must be "rgb" or "bgr", not {color!r}')
+    if not isinstance(box_format, str) or box_format not in _BOX_FORMATS:
+        raise ValueError(f"box_format must be one of {', '.join(_BOX_FORMATS)}, not {box_format!r}")
+    if boxes is not None:
+        if _is_encoded(source):
+            source, color = _decoded(source), "rgb"
+        frame = _pixels(source, color, "with boxes, the frame")
+        return _Boxes(frame[None], _places(boxes, box_format, frame), color == "bgr")
+    if hasattr(source, "__array__"):
+        source = np.asarray(source)
+        if source.ndim == 3:
+            return _whole(_pixels(source, color, "a crop")[None], color == "bgr")
+        if source.ndim != 1 or (source.dtype.kind not in "OU" and source.size):
+            return _whole(_pixels(source, color, "crops", stacked=True), color == "bgr")
+    elif isinstance(source, Crops):
+        return source
+    elif _is_encoded(source):
+        source = [source]
+    elif not isinstance(source, Iterable) or isinstance(source, bytes | Mapping | Set):
+        kind = type(source).__name__
+        raise TypeError(f"crops must be paths, PIL images or uint8 arrays, in order, not {kind}")
+    items = [
+        item if _is_encoded(item) else _pixels(item, color, f"crop {i}")
+        for i, item in enumerate(source)
+    ]
+    return _Pictures(items, color == "bgr")
+
+
+def _is_encoded(item: Any) -> bool:
+    """Whether it is a path or a PIL image, which cannot exist until Pillow has been imported."""
+    if isinstance(item, np.ndarray):
+        return False
+    pillow = sys.modules.get("PIL.Image")
+    return isinstance(item, (str, os.PathLike, getattr(pillow, "Image", ())))
+
+
+def _decoded(item: Any) -> Bytes:
+    return files.read(item) if isinstance(item, str | os.PathLike) else files.decode(item)
+
+
+def _pixels(given: Any, color: str | None, name: str, stacked: bool = False) -> Bytes:
+    if not hasattr(given, "__array__"):
+        raise TypeError(
+            f"{name} must be a path, a PIL image or a uint8 array, not {type(given).__name__}"
+        )
+    pixels: Array = np.asarray(given)
+    shape = pixels.shape
+    if len(shape) != 3 + stacked or shape[-1] != 3:
+        first = len(shape) > 2 and shape[-3] == 3
+        raise ValueError(
+            f"{name} must have shape ({'n, ' * stacked}height, width, 3), not {shape}"
+            + first * ": move the channels last, with np.moveaxis(pixels, -3, -1)"
+        )
+    if pixels.dtype != np.uint8:
+        raise ValueError(f"{name} must be uint8, from 0 to 255, not {pixels.dtype}")
+    if color is None:
+        raise ValueError('arrays need color="rgb" or color="bgr" (OpenCV gives "bgr")')
+    files.check_size(shape[-3], shape[-2])
+    return pixels
+
+
+def _whole(images: Bytes, bgr: bool) -> _Boxes:
+    count, height, width, _ = images.shape
+    places = np.array([(0, 0, 0, width, height)], np.int64)
+    if count != 1:
+        places = places.repeat(count, axis=0)
+        places[:, 0] = np.arange(count)
+    return _Boxes(images, places, bgr)
+
+
+def _places(boxes: Any, box_format: str, frame: Bytes) -> Ints:
+    try:
+        given = np.asarray(boxes)
+    except ValueError:
+        raise ValueError(
+            "boxes must be numbers of shape (n, 4), not rows of mixed lengths"
+        ) from None
+    if given.shape in ((0,), (4,)):
+        given = given.reshape(-1, 4)
+    if given.ndim != 2 or given.shape[1] != 4 or given.dtype.kind not in "iuf":
+        raise ValueError(f"boxes must be numbers of shape (n, 4), not {given.dtype} {given.shape}")
+    places = np.empty((len(given), 5), np.int64)
+    height, width, _ = frame.shape
+    reach = resize.place(given.astype(np.float64), *_BOX_FORMATS[box_format], height, width, places)
+    if 0 < reach <= _NORMALISED_REACH < min(height, width) and given.dtype.kind == "f":
+        raise ValueError(
+            "boxes must be in pixels, but these look normalised to 0..1: "
+            f"multiply them by ({width}, {height}, {width}, {height})"
+        )
+    return places

@@ -1,0 +1,257 @@
+"""The linear map from a descriptor to an embedding, and the centring that follows it.
+
+None of it calls BLAS, and a row's result is the same to the bit alone or in a batch.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import count, takewhile
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from selfreid._kernels import project
+from selfreid.arrays import Array, Bools, Floats, Ints, whole_number
+
+if TYPE_CHECKING:
+    from selfreid.storage import Stored
+
+MAX_SKETCH = 1 << 16
+
+
+class Projection(ABC):
+    """Called on rows (n, inputs), it returns float32 (n, outputs)."""
+
+    inputs: int
+    outputs: int
+    _takes: type[np.generic]
+
+    @staticmethod
+    def quantised(blocks: Sequence[Array], mix: Array | None = None) -> Projection:
+        """For uint8 codes of 0..127, with a byte for each weight.
+
+        `blocks` are matrices laid along the diagonal, and the matrix `mix` follows them.
+        """
+        return _joined([_Quantised(*_quantise(block)) for block in blocks], mix)
+
+    @staticmethod
+    def exact(blocks: Sequence[Array], mix: Array | None = None) -> Projection:
+        """As `quantised`, for float32 rows and with float32 weights."""
+        return _joined([_Exact(block) for block in blocks], mix)
+
+    @staticmethod
+    def sketch(
+        inputs: int, outputs: int, blocks: Sequence[int], scales: Sequence[float]
+    ) -> Projection:
+        """For uint8 codes: each, times its block's scale and a fixed sign, goes to one column.
+
+        Inner products are kept on average, and there are no weights to learn or store.
+        """
+        if sum(blocks) != inputs:
+            raise ValueError(f"blocks of {tuple(blocks)} do not add up to {inputs} inputs")
+        return _Sketch(outputs, np.array(blocks, np.int64), np.array(scales, np.float32))
+
+    @staticmethod
+    def restore(stored: Stored) -> Projection:
+        """The projection whose `arrays` are in a file."""
+        if "sketch_blocks" in stored:
+            blocks = stored.array("sketch_blocks", np.int64, None)
+            scales = stored.array("sketch_scales", np.float32, len(blocks))
+            outputs = int(stored.array("sketch_outputs", np.int64, 1)[0])
+            stored.require(_Sketch.accepts(outputs, blocks, scales), "the sketch is out of range")
+            return _Sketch(outputs, blocks, scales)
+        numbers = takewhile(lambda i: i == 0 or f"projection_weights_{i}" in stored, count())
+        kind = _Quantised if "projection_scales_0" in stored else _Exact
+        parts = [kind.read(stored, f"_{i}") for i in numbers]
+        mix = None
+        if "projection_mix" in stored:
+            mix = stored.array("projection_mix", np.float32, sum(p.outputs for p in parts), None)
+            stored.require(mix.size, "projection_mix is empty")
+        return _joined(parts, mix)
+
+    def __call__(self, rows: Array) -> Floats:
+        if rows.ndim != 2 or rows.shape[1] != self.inputs or rows.dtype != self._takes:
+            raise ValueError(
+                f"rows must be {np.dtype(self._takes)} of shape (n, {self.inputs}), "
+                f"not {rows.dtype} {rows.shape}"
+            )
+        out = np.empty((len(rows), self.outputs), np.float32)
+        self._fill(np.ascontiguousarray(rows), out)
+        return out
+
+    @abstractmethod
+    def arrays(self) -> dict[str, Array]:
+        """What to store. It is the same on every CPU."""
+
+    @abstractmethod
+    def _fill(self, rows: Array, out: Floats) -> None: ...
+
+
+class _Matrix(Projection):
+    """One matrix, which can also be one of several along a diagonal."""
+
+    @abstractmethod
+    def arrays(self, suffix: str = "_0") -> dict[str, Array]: ...
+
+
+class _Exact(_Matrix):
+    _takes = np.float32
+
+    def __init__(self, matrix: Array) -> None:
+        self.inputs, self.outputs = _checked(matrix).shape
+        self._weights = _padded(matrix, np.float32, self.inputs, _columns(self.outputs))
+
+    @classmethod
+    def read(cls, stored: Stored, suffix: str) -> _Matrix:
+        weights = stored.array("projection_weights" + suffix, np.float32, None, None)
+        stored.require(weights.size, "the projection is empty")
+        return cls(weights)
+
+    @property
+    def matrix(self) -> Floats:
+        return np.ascontiguousarray(self._weights[:, : self.outputs])
+
+    def arrays(self, suffix: str = "_0") -> dict[str, Array]:
+        return {"projection_weights" + suffix: self.matrix}
+
+    def _fill(self, rows: Array, out: Floats) -> None:
+        project.exact(rows, self._weights, out)
+
+
+class _Quantised(_Matrix):
+    """Weights (quads of inputs, outputs, 4), with scales (groups of inputs, outputs)."""
+
+    _takes = np.uint8
+
+    def __init__(self, inputs: int, weights: Array, scales: Array) -> None:
+        self.inputs, self.outputs = inputs, weights.shape[1]
+        self._weights = _padded(weights, np.int8, len(weights), _columns(self.outputs), 4)
+        self._scales = _padded(scales, np.float32, len(scales), _columns(self.outputs))
+
+    @classmethod
+    def read(cls, stored: Stored, suffix: str) -> _Matrix:
+        inputs = int(stored.array("projection_inputs" + suffix, np.int64, 1)[0])
+        groups = -(-inputs // project.GROUP_INPUTS)
+        scales = stored.array("projection_scales" + suffix, np.float32, groups, None)
+        stored.require(scales.size, "the projection is empty")
+        shape = groups * project.GROUP_INPUTS // 4, scales.shape[1], 4
+        return cls(inputs, stored.array("projection_weights" + suffix, np.int8, *shape), scales)
+
+    def arrays(self, suffix: str = "_0") -> dict[str, Array]:
+        return {
+            "projection_inputs" + suffix: np.array([self.inputs], np.int64),
+            "projection_weights" + suffix: np.ascontiguousarray(self._weights[:, : self.outputs]),
+            "projection_scales" + suffix: np.ascontiguousarray(self._scales[:, : self.outputs]),
+        }
+
+    def _fill(self, rows: Array, out: Floats) -> None:
+        project.quantised(rows, self._weights, self._scales, out)
+
+
+class _Diagonal(Projection):
+    """Each part maps its own run of the inputs, and `mix`, if any, maps all their results."""
+
+    def __init__(self, parts: Sequence[_Matrix], mix: _Exact | None) -> None:
+        self._takes, self._mix = parts[0]._takes, mix
+        self._parts = []
+        self.inputs = self._middle = 0
+        for part in parts:
+            taken = slice(self.inputs, self.inputs + part.inputs)
+            given = slice(self._middle, self._middle + part.outputs)
+            self._parts.append((part, taken, given))
+            self.inputs, self._middle = taken.stop, given.stop
+        if mix and mix.inputs != self._middle:
+            raise ValueError(f"mix must have {self._middle} rows, not {mix.inputs}")
+        self.outputs = mix.outputs if mix else self._middle
+
+    def arrays(self) -> dict[str, Array]:
+        arrays: dict[str, Array] = {"projection_mix": self._mix.matrix} if self._mix else {}
+        for i, (part, _, _) in enumerate(self._parts):
+            arrays |= part.arrays(f"_{i}")
+        return arrays
+
+    def _fill(self, rows: Array, out: Floats) -> None:
+        middle = np.empty((len(rows), self._middle), np.float32) if self._mix else out
+        for part, taken, given in self._parts:
+            part._fill(rows[:, taken], middle[:, given])
+        if self._mix:
+            self._mix._fill(middle, out)
+
+
+class _Sketch(Projection):
+    _takes = np.uint8
+
+    def __init__(self, outputs: int, blocks: Ints, scales: Floats) -> None:
+        self.inputs, self.outputs = sum(blocks.tolist()), whole_number(outputs, "outputs")
+        if not self.accepts(outputs, blocks, scales):
+            raise ValueError(f"a sketch needs a scale per block, and at most {MAX_SKETCH} outputs")
+        self._blocks, self._scales = blocks, scales
+
+    @staticmethod
+    def accepts(outputs: int, blocks: Ints, scales: Floats) -> bool:
+        return 0 < outputs <= MAX_SKETCH and len(scales) == len(blocks) > 0 and blocks.min() > 0
+
+    def arrays(self) -> dict[str, Array]:
+        outputs = np.array([self.outputs], np.int64)
+        return {
+            "sketch_outputs": outputs,
+            "sketch_blocks": self._blocks,
+            "sketch_scales": self._scales,
+        }
+
+    def _fill(self, rows: Array, out: Floats) -> None:
+        project.sketch(rows, self._blocks, self._scales, out)
+
+
+def centre(
+    raw: Floats, offsets: Floats, which: Ints | int, usable: Bools, width: int, unit: bool
+) -> None:
+    """Take ``offsets[which[i]]`` from row i of `raw`, in place. One int stands for all rows.
+
+    If `unit`, each run of `width` columns is then L2-normalised. Rows not `usable` become zeros.
+    """
+    if isinstance(which, np.ndarray):
+        project.centre(raw, offsets, which, 0, usable, width, unit)
+    else:
+        project.centre(raw, offsets, None, which, usable, width, unit)
+
+
+def _joined(parts: Sequence[_Matrix], mix: Array | None) -> Projection:
+    if not parts:
+        raise ValueError("a projection needs at least one matrix")
+    if len(parts) == 1 and mix is None:
+        return parts[0]
+    return _Diagonal(parts, None if mix is None else _Exact(mix))
+
+
+def _checked(matrix: Array) -> Array:
+    if matrix.ndim != 2 or not matrix.size or not np.isfinite(matrix).all():
+        raise ValueError(f"weights must be a finite matrix, but these have shape {matrix.shape}")
+    return matrix
+
+
+def _quantise(matrix: Array) -> tuple[int, Array, Floats]:
+    """The arguments of `_Quantised`: the largest weight of each group and column becomes 127."""
+    inputs, outputs = _checked(matrix).shape
+    group = project.GROUP_INPUTS
+    grouped = _padded(matrix, np.float32, inputs + -inputs % group, outputs)
+    grouped = grouped.reshape(-1, group, outputs)
+    scales = np.maximum(np.abs(grouped).max(axis=1) / 127, np.float32(1e-30))
+    weights = np.rint(grouped / scales[:, None]).astype(np.int8)
+    return inputs, weights.reshape(-1, 4, outputs).transpose(0, 2, 1), scales
+
+
+def _columns(outputs: int) -> int:
+    return outputs + -outputs % project.COLUMN_MULTIPLE
+
+
+def _padded(values: Array, dtype: Any, *shape: int) -> Array:
+    """A copy grown to `shape` with zeros, starting on a cache line so that no vector spans two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.__array_interface__["data"][0] % 64
+    out = memory[start : start + size].view(dtype).reshape(shape)
+    out[tuple(map(slice, values.shape))] = values
+    return out
