@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from reference import score as reference
@@ -14,8 +14,11 @@ def arguments(distances, probe_ids, gallery_ids, probe_cameras, gallery_cameras)
     return [distances, order, *spans, probe_cameras, gallery_cameras, *outputs]
 
 
+@example(size=1203, people=2, values=10**6, dtype=np.float32, seed=0)
+@example(size=1203, people=2, values=5, dtype=np.float64, seed=0)
+@example(size=1203, people=2, values=1, dtype=np.float32, seed=0)
 @given(
-    size=st.sampled_from([1, 2, 15, 16, 17, 100, 1203]),
+    size=st.sampled_from([1, 2, 17, 100, 700, 1203]),
     people=st.sampled_from([1, 2, 9, 50]),
     values=st.sampled_from([1, 5, 10**6]),
     dtype=st.sampled_from([np.float32, np.float64]),
@@ -24,7 +27,8 @@ def arguments(distances, probe_ids, gallery_ids, probe_cameras, gallery_cameras)
 def test_each_probe_matches_the_reference(level, size, people, values, dtype, seed):
     rng = np.random.default_rng(seed)
     distances = (rng.integers(values, size=(6, size)) - 2).astype(dtype)
-    distances[rng.random(distances.shape) < 0.05] = np.inf
+    distances[:2][rng.random((2, size)) < 0.05] = np.inf
+    distances[1:3][rng.random((2, size)) < 0.05] = -np.inf
     ids, cameras = rng.integers(people, size=6 + size), rng.integers(3, size=6 + size)
     *_, ranks, precisions = given = arguments(distances, ids[:6], ids[6:], cameras[:6], cameras[6:])
     _kernels.load("rank", level).rank(*given)

@@ -7,7 +7,7 @@ items that are at least as near. So a tie always goes against the match.
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 ctypedef fused real:
     float
@@ -16,7 +16,7 @@ ctypedef fused real:
 cdef enum:
     GROUP = 8  # limits compared in one pass over a row
     FEW = 160  # past this many limits, one binary search per item beats a pass per group
-    SHORT = 16  # and so it does for a row of fewer items than this
+    BUCKETS = 4  # per limit, to narrow that search
 
 
 cdef void sort(double *values, Py_ssize_t count, double *spare) noexcept nogil:
@@ -54,20 +54,40 @@ cdef inline void count_by_passes(
         first += GROUP
 
 
+cdef inline Py_ssize_t bucket(double x, double low, double scale, double last) noexcept nogil:
+    """Never falls as x rises. A NaN, given or made of infinities, lands in bucket 0."""
+    x = (x - low) * scale
+    x = x if x > 0 else 0
+    return <Py_ssize_t>(x if x < last else last)
+
+
 cdef inline void count_by_search(
-    const real *row, Py_ssize_t size, const double *limits, Py_ssize_t count, int32_t *within
+    const real *row, Py_ssize_t size, const double *limits, Py_ssize_t count, int32_t *within,
+    int32_t *starts,
 ) noexcept nogil:
-    """GROUP searches advance in step, so that none waits on its own last load."""
+    """Even buckets narrow each search to as many limits as the fullest of them holds.
+
+    GROUP searches then advance in step, so that none waits on its own last load.
+    """
     cdef double item[GROUP]
     cdef Py_ssize_t place[GROUP]
-    cdef Py_ssize_t first = 0, j, span, half
+    cdef Py_ssize_t first = 0, below = 0, reach = 1, buckets = BUCKETS * count, j, span, half
+    cdef double low = limits[0], last = buckets - 1
+    cdef double scale = last / (limits[count - 2] - low)
+    memset(within, 0, count * sizeof(int32_t))
+    memset(starts, 0, buckets * sizeof(int32_t))
     for j in range(count):
-        within[j] = 0
+        starts[bucket(limits[j], low, scale, last)] += 1
+    for j in range(buckets):
+        reach = max(reach, starts[j] + 1)
+        starts[j], below = below, below + starts[j]
+    reach = min(reach, count)
+
     while first < size:
         for j in range(GROUP):
             item[j] = row[min(first + j, size - 1)]
-            place[j] = 0
-        span = count
+            place[j] = min(starts[bucket(item[j], low, scale, last)], count - reach)
+        span = reach
         while span > 1:
             half = span // 2
             for j in range(GROUP):
@@ -81,13 +101,14 @@ cdef inline void count_by_search(
 
 
 cdef void count_within(
-    const real *row, Py_ssize_t size, const double *limits, Py_ssize_t count, int32_t *within
+    const real *row, Py_ssize_t size, const double *limits, Py_ssize_t count, int32_t *within,
+    int32_t *starts,
 ) noexcept nogil:
-    """within[j] = how many of `row` are at most limits[j]. The limits ascend."""
-    if count <= FEW and size >= SHORT:
+    """within[j] = how many of `row` are at most limits[j]. The limits ascend to infinity."""
+    if count <= FEW:
         count_by_passes(row, size, limits, count, within)
     else:
-        count_by_search(row, size, limits, count, within)
+        count_by_search(row, size, limits, count, within, starts)
 
 
 cdef struct Scratch:
@@ -96,6 +117,7 @@ cdef struct Scratch:
     double *spare
     int32_t *within
     int32_t *own_within
+    int32_t *starts
 
 
 cdef bint place_matches(
@@ -113,8 +135,10 @@ cdef bint place_matches(
         matches += cameras[own[j]] != camera
     sort(scratch.limits, matches, scratch.spare)
     scratch.limits[matches] = INFINITY  # only a NaN is not within it
-    count_within(row, size, scratch.limits, matches + 1, scratch.within)
-    count_within(scratch.own, owned, scratch.limits, matches + 1, scratch.own_within)
+    count_within(row, size, scratch.limits, matches + 1, scratch.within, scratch.starts)
+    count_within(
+        scratch.own, owned, scratch.limits, matches + 1, scratch.own_within, scratch.starts
+    )
     for j in range(matches):
         total += (j + 1.0) / (j + 1.0 + scratch.within[j] - scratch.own_within[j])
     rank[0] = scratch.within[0] - scratch.own_within[0] + 1 if matches else 0
@@ -162,13 +186,14 @@ def rank(
             if not 0 <= spans[2 * i] <= spans[2 * i + 1] <= size:
                 raise ValueError("a span is outside the gallery")
             room = max(room, spans[2 * i + 1] - spans[2 * i] + 1)
-        scratch.own = <double *>malloc(room * (3 * sizeof(double) + 2 * sizeof(int32_t)))
+        scratch.own = <double *>malloc(room * (3 * 8 + (2 + BUCKETS) * 4))
         if scratch.own == NULL:
             raise MemoryError
         scratch.limits = scratch.own + room
         scratch.spare = scratch.limits + room
         scratch.within = <int32_t *>(scratch.spare + room)
         scratch.own_within = scratch.within + room
+        scratch.starts = scratch.own_within + room
         with nogil:
             for i in range(probes):
                 ordered &= place_matches(
