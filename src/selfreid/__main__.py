@@ -1,0 +1,5 @@
+import sys
+
+from selfreid.cli import main
+
+sys.exit(main())

@@ -1,0 +1,89 @@
+"""``selfreid evaluate``"""
+
+import argparse
+import os
+
+from selfreid.cli import common, printable
+from selfreid.evaluation import Dataset, Evaluation, evaluate, plots
+from selfreid.model import Model
+
+RANKS = (1, 5, 10, 20)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help=common.DATA_HELP)
+    parser.add_argument(
+        "--trials", type=common.count, default=10, metavar="N", help="random splits (default 10)"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="of the first split (default 0)")
+    parser.add_argument(
+        "--train",
+        choices=["labels", "tracks", "none"],
+        help="what each trial learns from (default labels, or none with --model)",
+    )
+    parser.add_argument(
+        "--unit", choices=["image", "track"], default="image", help="to match (default image)"
+    )
+    parser.add_argument("--model", metavar="FILE", help="a saved model, fitted on other people")
+    parser.add_argument("--plot", metavar="FILE", help="draw the CMC curve (.png, .svg or .pdf)")
+    common.add_workers(parser)
+    common.add_settings(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    settings = common.settings(args)
+    if args.model and settings:
+        raise ValueError(f"--model has its own settings: leave out --{next(iter(settings))}")
+    data = Dataset.open(args.data)
+    if args.plot:
+        plots.check(args.plot)
+        common.check_writable(args.plot, data.paths)
+    model = Model.load(args.model) if args.model else common.new_model(args)
+    train = args.train or ("none" if args.model else "labels")
+    result = evaluate(
+        model,
+        data,
+        args.trials,
+        args.seed,
+        train=None if train == "none" else train,  # type: ignore[arg-type]
+        unit=args.unit,
+        workers=args.workers,
+    )
+
+    name = args.model or args.preset or "default"
+    fields = {
+        "data": args.data,
+        "layout": data.layout,
+        "images": len(data),
+        "model": name,
+        "settings": settings,
+        "train": train,
+        "unit": args.unit,
+        "trials": len(result.trials),
+        "seed": args.seed,
+        "rank": {k: result.rank(k) for k in RANKS},
+        "rank_spread": {k: result.rank_spread(k) for k in RANKS},
+        "mean_ap": result.mean_ap,
+        "mean_ap_spread": result.mean_ap_spread,
+        "probes": result.probes,
+        "skipped": result.skipped,
+        "cmc": result.cmc.tolist(),
+    }
+    trials = f"{len(result.trials)} trial{'s' * (len(result.trials) > 1)}"
+    heading = f"{data.layout}, {len(data):,} images; model {name}; train {train}; {trials}"
+    common.report(args, fields, f"{printable(heading)}\n\n{_summary(result)}")
+    if args.plot:
+        title = f"{os.path.basename(os.path.abspath(args.data))}, {trials}"
+        plots.write(args.plot, {printable(name): result}, printable(title))
+
+
+def _summary(result: Evaluation) -> str:
+    rows = [["mean", *(f"{x:.1%}" for x in [*map(result.rank, RANKS), result.mean_ap])]]
+    if len(result.trials) > 1:
+        spreads = [*map(result.rank_spread, RANKS), result.mean_ap_spread]
+        rows.append(["std dev", *(f"{100 * x:4.1f}" for x in spreads)])
+    text = common.table(["", *(f"rank-{k}" for k in RANKS), "mAP"], rows)
+    if result.skipped:
+        total = result.probes + result.skipped
+        text += f"\n\nSkipped {result.skipped:,} of {total:,} probes: no match in the gallery."
+    return text
