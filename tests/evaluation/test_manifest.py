@@ -30,6 +30,14 @@ def test_manifests_as_people_save_them_read_alike(opened, tmp_path, text):
     assert (data.ids.tolist(), data.cameras.tolist()) == (["1", "2"], ["door", "hall"])
 
 
+def test_accents_match_however_they_are_encoded(opened, tree):
+    tree("in/\u00e9.png")
+    assert (
+        opened("path,id\nin/e\u0301.png,Zoe\u0308\nin/a.png,Zo\u00eb").ids.tolist()
+        == ["Zo\u00eb"] * 2
+    )
+
+
 def test_the_camera_column_is_optional(opened):
     assert opened("path,id\nin/a.png,1\n").cameras is None
 
@@ -45,6 +53,8 @@ def test_the_camera_column_is_optional(opened):
         ("path,id\n,1", "line 2: the path is missing"),
         ("path,id\nin/a.png,1\n./in/a.png,2", "line 3: ./in/a.png is listed twice"),
         ("path,id,camera\nin/a.png,1", "line 2: the camera is missing"),
+        ("path,id\nin/a.png,ann\nin/b.png,ann.", "line 3: the id 'ann.' may or may not"),
+        ("path,id\nin/a.png,\x1b[32mann", "line 2: .* control character"),
         ("path,id\nin/a.png,#N/A", "line 2: the id is missing"),
         ("path,id\nin/a.png,Smith, Ann", "line 2: 3 cells under 2 headings"),
         ("path,id\nin/a.png,1.23E+15", "line 2: a spreadsheet rounded"),

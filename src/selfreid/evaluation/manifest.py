@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
+from unicodedata import normalize
 
 from selfreid import tables
 
@@ -15,6 +16,7 @@ _SPELLINGS = {
 }
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 _NUMBER = re.compile(r"\+?(\d+)(?:[.,]0+)?")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _ROUNDED = re.compile(r"\d[.,]\d+e\+\d+", re.IGNORECASE)
 
 
@@ -78,10 +80,12 @@ def _columns(header: list[str]) -> dict[str, int]:
 def _image(folder: Path, cell: str) -> str:
     if not cell:
         raise _RowError("the path is missing")
-    file = os.path.abspath(os.path.join(folder, cell.replace("\\", "/")))
-    if not os.path.isfile(file):
-        raise _RowError(f"there is no file {file}")
-    return file
+    cell = cell.replace("\\", "/")
+    # macOS and other systems spell an accented letter with different code points.
+    for name in (cell, normalize("NFC", cell), normalize("NFD", cell)):
+        if os.path.isfile(file := os.path.abspath(os.path.join(folder, name))):
+            return file
+    raise _RowError(f"there is no file {file}")
 
 
 class _Labels:
@@ -92,7 +96,10 @@ class _Labels:
         self.seen: dict[str, str] = {}
 
     def check(self, label: str) -> str:
-        folded = " ".join(label.casefold().split())
+        label = normalize("NFC", label)
+        folded = " ".join(normalize("NFKC", label).casefold().split()).rstrip(".")
+        if _CONTROL.search(label):
+            raise _RowError(f"the {self.name} {label!r} holds a control character")
         if folded in _MISSING:
             raise _RowError(f"the {self.name} is missing ({label!r}): fill it in or drop the row")
         if _ROUNDED.fullmatch(label):
