@@ -212,10 +212,7 @@ def centre(
 
     If `unit`, each run of `width` columns is then L2-normalised. Rows not `usable` become zeros.
     """
-    if isinstance(which, np.ndarray):
-        project.centre(raw, offsets, which, 0, usable, width, unit)
-    else:
-        project.centre(raw, offsets, None, which, usable, width, unit)
+    project.centre(raw, offsets, which, usable, width, unit)
 
 
 def _joined(parts: Sequence[_Matrix], mix: Array | None) -> Projection:

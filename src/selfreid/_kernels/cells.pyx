@@ -4,14 +4,15 @@ Pixels are counted once, in 4 x 4 blocks, and a cell is the sum of 2 x 2 blocks.
 ordered by channel, cell row, cell column and bin.
 """
 
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from selfreid._kernels.simd cimport (
-    VECTOR_BYTES, dot_bytes, equal_i16, equal_u8, greater_i16, i16v, i32v, load_u8, load_u16,
-    max_i16, min_i16, splat_i16, splat_i32, splat_u8, store_i16, store_i32, store_u8, u8v, u16v,
+    VECTOR_BYTES, add_byte_pairs, add_short_pairs, equal_u8, i16v, i32v, load_u8, look_up, max_u8,
+    min_u8, splat_u8, store_i32, store_u8, u8v, u16v,
 )
 
 include "colour.pxi"
+include "describe.pxi"
 
 cdef enum:
     HEIGHT = 128
@@ -23,49 +24,62 @@ cdef enum:
     ROW_COUNTS = 8 * (BLOCKS - 1)  # of one channel in one row of cells
 
 
-cdef inline void colour_bins(u16v red, u16v green, u16v blue, i16v *out) noexcept nogil:
-    out[0] = <i16v>(luma(<i16v>red, <i16v>green, <i16v>blue) >> 13)
-    out[1] = <i16v>(((blue << 7) - red * 43 - green * 85 + 32768) >> 13)
-    out[2] = <i16v>(((red << 7) - green * 107 - blue * 21 + 32768) >> 13)
-    hsv_bins(<i16v>red, <i16v>green, <i16v>blue, 3, 3, out + 3)
+cdef inline void yuv(u16v r, u16v g, u16v b, u16v *out) noexcept nogil:
+    """Full-range BT.601 in 256ths, where U and V are signed."""
+    r -= g
+    b -= g
+    out[0] = (g << 8) + r * 77 + b * 29
+    out[1] = (b << 7) - r * 43
+    out[2] = (r << 7) - b * 21
 
 
 cdef inline void bin_strip(const uint8_t *pixels, uint8_t *bins) noexcept nogil:
     """Fill `bins` (6, STRIP) for one row of blocks."""
-    cdef i16v[6] even, odd
-    cdef u16v r, g, b
-    cdef int i, x, channel
+    cdef u16v[3] even, odd
+    cdef u8v[3] hsv
+    cdef u8v r, g, b
+    cdef int i, x, c
     for i in range(STRIP // VECTOR_BYTES):
         x = i * VECTOR_BYTES
-        r, g, b = load_u16(pixels + x), load_u16(pixels + PLANE + x), load_u16(pixels + 2 * PLANE + x)
-        colour_bins(r & 255, g & 255, b & 255, even)
-        colour_bins(r >> 8, g >> 8, b >> 8, odd)
-        for channel in range(6):
-            store_i16(bins + channel * STRIP + x, even[channel] | (odd[channel] << 8))
+        r, g, b = load_u8(pixels + x), load_u8(pixels + PLANE + x), load_u8(pixels + 2 * PLANE + x)
+        yuv(<u16v>r & 255, <u16v>g & 255, <u16v>b & 255, even)
+        yuv(<u16v>r >> 8, <u16v>g >> 8, <u16v>b >> 8, odd)
+        for c in range(3):
+            store_u8(bins + c * STRIP + x, <u8v>((even[c] >> 13) | (odd[c] >> 13 << 8)))
+        hsv_bins(r, g, b, 3, 3, hsv)
+        for c in range(3):
+            store_u8(bins + (3 + c) * STRIP + x, hsv[c])
+
+
+cdef inline u16v count_two_bins(const uint8_t *bins, int first) noexcept nogil:
+    """Per 4 x 2 pixels, the counts of bins `first` and `first + 2`, in four bits each."""
+    cdef uint64_t table = <uint64_t>0x100001 << (8 * first)
+    cdef u8v counts = splat_u8(0)
+    cdef int y
+    for y in range(4):
+        counts += look_up(table, load_u8(bins + y * WIDTH))
+    return add_byte_pairs(counts)
 
 
 cdef inline i32v count_four_bins(const uint8_t *bins, int first) noexcept nogil:
-    """Per lane, one block's counts of four bins from `first`, a byte each."""
-    cdef i32v counts = splat_i32(0)
-    cdef u8v column
-    cdef int i, y
-    for i in range(4):
-        column = splat_u8(0)
-        for y in range(4):
-            column -= equal_u8(load_u8(bins + y * WIDTH), splat_u8(first + i))
-        counts |= dot_bytes(splat_i32(0), column, splat_u8(1)) << (8 * i)
-    return counts
+    """Per block, the counts of four bins from `first`, in a byte each."""
+    cdef u16v counts = count_two_bins(bins, first) | (count_two_bins(bins, first + 1) << 8)
+    return (
+        add_short_pairs(<i16v>(counts & 0x0F0F))
+        | (add_short_pairs(<i16v>((counts >> 4) & 0x0F0F)) << 16)
+    )
 
 
-cdef inline void count_blocks(const uint8_t *bins, uint32_t *out) noexcept nogil:
-    """Count one channel of a strip: 8 bytes for each block."""
-    cdef uint32_t[BLOCKS] low, high
-    cdef int i
+cdef inline void count_blocks(const uint8_t *bins, bint signed_bins, uint32_t *out) noexcept nogil:
+    """Count one channel of a strip: 8 bytes for each block. Signed bins run 4, 5, 6, 7, 0, ..."""
+    cdef uint32_t[2][BLOCKS] halves
+    cdef int i, x
     for i in range(WIDTH // VECTOR_BYTES):
-        store_i32(&low[i * VECTOR_BYTES // 4], count_four_bins(bins + i * VECTOR_BYTES, 0))
-        store_i32(&high[i * VECTOR_BYTES // 4], count_four_bins(bins + i * VECTOR_BYTES, 4))
+        x = i * VECTOR_BYTES
+        store_i32(&halves[signed_bins][x // 4], count_four_bins(bins + x, 0))
+        store_i32(&halves[1 - signed_bins][x // 4], count_four_bins(bins + x, 4))
     for i in range(BLOCKS):
-        out[2 * i], out[2 * i + 1] = low[i], high[i]
+        out[2 * i], out[2 * i + 1] = halves[0][i], halves[1][i]
 
 
 cdef void describe_crop(const uint8_t *pixels, uint8_t *out) noexcept nogil:
@@ -77,7 +91,7 @@ cdef void describe_crop(const uint8_t *pixels, uint8_t *out) noexcept nogil:
     for y in range(CELL_ROWS + 1):
         bin_strip(pixels + y * STRIP, bins)
         for channel in range(6):
-            count_blocks(&bins[channel * STRIP], blocks[channel][y])
+            count_blocks(&bins[channel * STRIP], channel in (1, 2), blocks[channel][y])
     for channel in range(6):
         for y in range(CELL_ROWS):
             above, below = <uint8_t *>blocks[channel][y], <uint8_t *>blocks[channel][y + 1]
@@ -91,14 +105,6 @@ cdef void describe_crop(const uint8_t *pixels, uint8_t *out) noexcept nogil:
             out += ROW_COUNTS
 
 
-def describe(const uint8_t[:, :, :, ::1] pixels not None, uint8_t[:, ::1] out not None):
+def describe(pixels, out):
     """Fill `out` (n, 22320) with the counts of planar RGB `pixels` (n, 3, 128, 64)."""
-    cdef Py_ssize_t i
-    if not (
-        pixels.shape[1] == 3 and pixels.shape[2] == HEIGHT and pixels.shape[3] == WIDTH
-        and out.shape[0] == pixels.shape[0] and out.shape[1] == 6 * CELL_ROWS * ROW_COUNTS
-    ):
-        raise ValueError("pixels must be (n, 3, 128, 64) and out (n, 22320)")
-    with nogil:
-        for i in range(pixels.shape[0]):
-            describe_crop(&pixels[i, 0, 0, 0], &out[i, 0])
+    describe_crops(describe_crop, pixels, HEIGHT, WIDTH, out, 6 * CELL_ROWS * ROW_COUNTS)

@@ -15,6 +15,8 @@ from selfreid._kernels.simd cimport (
     lowest_bit, splat_f32, splat_i32, splat_quad, store_f32, to_f32,
 )
 
+include "view.pxi"
+
 cdef enum:
     PADDING = 8  # weights have a multiple of this many columns: whole vectors on every CPU
     QUADS = 32  # runs of four inputs that share a scale; one bit each in a 32-bit mask
@@ -84,38 +86,38 @@ cdef void add_byte_group(
         j += LANES
 
 
-cdef inline bint adjacent(const Py_ssize_t *shape, const Py_ssize_t *strides, int size) noexcept:
-    """Whether the items of each row of a matrix are contiguous."""
-    return strides[1] == size or shape[1] <= 1 or shape[0] == 0
-
-
-cdef check_product(
-    Py_ssize_t rows, Py_ssize_t columns, Py_ssize_t out_rows, Py_ssize_t outputs, bint inputs_agree
-):
+cdef check_product(View *rows, Py_ssize_t columns, View *out, bint inputs_agree):
     if not (
-        inputs_agree and rows == out_rows and 0 < outputs <= columns and columns % PADDING == 0
+        inputs_agree and rows.shape[0] == out.shape[0] and 0 < out.shape[1] <= columns
+        and columns % PADDING == 0
     ):
         raise ValueError("the shapes of the rows, the weights and out do not agree")
 
 
-def quantised(
-    const uint8_t[:, :] codes not None,
-    const int8_t[:, :, ::1] weights not None,
-    const float[:, ::1] scales not None,
-    float[:, :] out not None,
-):
+cdef void hand_over(
+    float *sums, Py_ssize_t rows, Py_ssize_t columns, View *out, Py_ssize_t first
+) noexcept nogil:
+    """Copy padded sums to their rows of `out`, and clear them."""
+    cdef Py_ssize_t i
+    for i in range(rows):
+        memcpy(row(out, first + i), sums + i * columns, out.shape[1] * sizeof(float))
+    memset(sums, 0, rows * columns * sizeof(float))
+
+
+def quantised(codes, weights, scales, out):
     """`out` (n, k) = `codes` (n, d), each 0..127, times a matrix of bytes.
 
     `weights` is (quads of inputs, columns, 4) and `scales` is (groups of inputs, columns), padded
-    to whole groups and to a multiple of COLUMN_MULTIPLE columns. Each row must be contiguous.
+    to whole groups and to a multiple of COLUMN_MULTIPLE columns.
     """
-    cdef Py_ssize_t count = codes.shape[0], inputs = codes.shape[1], columns = weights.shape[1]
+    cdef View x = view(codes, "B", 2, ROWS_APART), y = view(out, "f", 2, ROWS_APART | WRITTEN)
+    cdef View w = view(weights, "b", 3, 0), s = view(scales, "f", 2, 0)
+    cdef Py_ssize_t count = x.shape[0], inputs = x.shape[1], columns = w.shape[1]
     cdef Py_ssize_t groups = (inputs + GROUP - 1) // GROUP, first = 0, rows, group, i
     check_product(
-        count, columns, out.shape[0], out.shape[1],
-        weights.shape[0] == groups * QUADS and weights.shape[2] == 4 and scales.shape[0] == groups
-        and scales.shape[1] == columns and adjacent(codes.shape, codes.strides, 1)
-        and adjacent(out.shape, out.strides, 4),
+        &x, columns, &y,
+        w.shape[0] == groups * QUADS and w.shape[2] == 4
+        and s.shape[0] == groups and s.shape[1] == columns,
     )
     cdef float *sums = zeros(min(count, ROWS) * columns)
     with nogil:
@@ -124,23 +126,13 @@ def quantised(
             for group in range(groups):
                 for i in range(rows):
                     add_byte_group(
-                        &codes[first + i, group * GROUP], inputs - group * GROUP,
-                        &weights[group * QUADS, 0, 0], &scales[group, 0], columns,
+                        <uint8_t *>row(&x, first + i) + group * GROUP, inputs - group * GROUP,
+                        <int8_t *>row(&w, group * QUADS), <float *>row(&s, group), columns,
                         sums + i * columns,
                     )
-            hand_over(sums, rows, columns, out, first)
+            hand_over(sums, rows, columns, &y, first)
             first += rows
     free(sums)
-
-
-cdef void hand_over(
-    float *sums, Py_ssize_t rows, Py_ssize_t columns, float[:, :] out, Py_ssize_t first
-) noexcept nogil:
-    """Copy padded sums to their rows of `out`, and clear them."""
-    cdef Py_ssize_t i
-    for i in range(rows):
-        memcpy(&out[first + i, 0], sums + i * columns, out.shape[1] * sizeof(float))
-    memset(sums, 0, rows * columns * sizeof(float))
 
 
 cdef inline void add_float_tile(
@@ -194,29 +186,24 @@ cdef void add_float_group(
         i += 1
 
 
-def exact(
-    const float[:, :] values not None, const float[:, ::1] weights not None,
-    float[:, :] out not None,
-):
+def exact(values, weights, out):
     """`out` (n, k) = `values` (n, d) times `weights` (d, k padded to COLUMN_MULTIPLE)."""
-    cdef Py_ssize_t count = values.shape[0], inputs = values.shape[1], columns = weights.shape[1]
+    cdef View x = view(values, "f", 2, ROWS_APART), y = view(out, "f", 2, ROWS_APART | WRITTEN)
+    cdef View w = view(weights, "f", 2, 0)
+    cdef Py_ssize_t count = x.shape[0], inputs = x.shape[1], columns = w.shape[1]
     cdef Py_ssize_t first = 0, rows, start
-    check_product(
-        count, columns, out.shape[0], out.shape[1],
-        weights.shape[0] == inputs and values.strides[0] % 4 == 0
-        and adjacent(values.shape, values.strides, 4) and adjacent(out.shape, out.strides, 4),
-    )
+    check_product(&x, columns, &y, w.shape[0] == inputs and x.strides[0] % 4 == 0)
     cdef float *sums = zeros(min(count, ROWS) * columns)
     with nogil:
         while first < count:
             rows, start = min(ROWS, count - first), 0
             while start < inputs:
                 add_float_group(
-                    &values[first, start], values.strides[0] // 4, rows,
-                    min(FLOAT_GROUP, inputs - start), &weights[start, 0], columns, sums,
+                    <float *>row(&x, first) + start, x.strides[0] // 4, rows,
+                    min(FLOAT_GROUP, inputs - start), <float *>row(&w, start), columns, sums,
                 )
                 start += FLOAT_GROUP
-            hand_over(sums, rows, columns, out, first)
+            hand_over(sums, rows, columns, &y, first)
             first += rows
     free(sums)
 
@@ -236,69 +223,78 @@ cdef void add_signed(
         sums[j] += scale * <float>((codes[j] ^ sign) - sign)
 
 
-cdef check_blocks(const int64_t[::1] blocks, const float[::1] scales, Py_ssize_t inputs):
+cdef struct Blocks:
+    Py_ssize_t count
+    const int64_t *widths
+    const float *scales
+
+
+cdef Blocks blocks_of(widths, scales, Py_ssize_t inputs) except *:
+    cdef View w = view(widths, "lq", 1, 0), s = view(scales, "f", 1, 0)
+    cdef Blocks blocks = Blocks(w.shape[0], <int64_t *>w.data, <float *>s.data)
     cdef Py_ssize_t i
-    for i in range(blocks.shape[0]):
-        if not 0 < blocks[i] <= inputs:
+    for i in range(blocks.count):
+        if not 0 < blocks.widths[i] <= inputs:
             break
-        inputs -= blocks[i]
+        inputs -= blocks.widths[i]
     else:
-        if inputs == 0 and blocks.shape[0] == scales.shape[0]:
-            return
+        if inputs == 0 and blocks.count == s.shape[0]:
+            return blocks
     raise ValueError("blocks must add up to the width of the codes, and have a scale each")
 
 
-def sketch(
-    const uint8_t[:, ::1] codes not None, const int64_t[::1] blocks not None,
-    const float[::1] scales not None, float[:, ::1] out not None,
-):
+def sketch(codes, widths, scales, out):
     """Fold scaled `codes` (n, d) into `out` (n, k), each with a fixed pseudo-random sign.
 
     Each run of k codes of a block is added at its own pseudo-random rotation, so that the same
     bins of different cells do not keep meeting.
     """
-    cdef Py_ssize_t outputs = out.shape[1], i, j, block, start, stop, count
-    check_blocks(blocks, scales, codes.shape[1])
-    if out.shape[0] != codes.shape[0] or not 0 < outputs <= 1 << 24:
+    cdef View x = view(codes, "B", 2, 0), y = view(out, "f", 2, WRITTEN)
+    cdef Blocks blocks = blocks_of(widths, scales, x.shape[1])
+    cdef Py_ssize_t outputs = y.shape[1], i, j, block, start, stop, count
+    cdef float *folded
+    if y.shape[0] != x.shape[0] or not 0 < outputs <= 1 << 24:
         raise ValueError("the shapes of the codes and out do not agree")
     cdef float *sums = zeros(2 * outputs)
     with nogil:
-        for i in range(codes.shape[0]):
+        for i in range(x.shape[0]):
             start = 0
-            for block in range(blocks.shape[0]):
-                stop = start + blocks[block]
+            for block in range(blocks.count):
+                stop = start + blocks.widths[block]
                 while start < stop:
                     count = min(outputs, stop - start)
-                    j = (scramble(~start) >> 8) % outputs
-                    add_signed(&codes[i, start], start, count, scales[block], sums + j)
+                    add_signed(
+                        <uint8_t *>row(&x, i) + start, start, count, blocks.scales[block],
+                        sums + (scramble(~start) >> 8) % outputs,
+                    )
                     start += count
+            folded = <float *>row(&y, i)
             for j in range(outputs):
-                out[i, j] = sums[j] + sums[outputs + j]
+                folded[j] = sums[j] + sums[outputs + j]
             memset(sums, 0, 2 * outputs * sizeof(float))
     free(sums)
 
 
-cdef void scale_run(const uint8_t *codes, Py_ssize_t count, float scale, float *out) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(count):
-        out[j] = scale * codes[j]
+cdef void scale_row(const uint8_t *codes, Blocks blocks, float *out) noexcept nogil:
+    cdef Py_ssize_t block, j, width
+    cdef float scale
+    for block in range(blocks.count):
+        width, scale = blocks.widths[block], blocks.scales[block]
+        for j in range(width):
+            out[j] = scale * codes[j]
+        codes, out = codes + width, out + width
 
 
-def scaled(
-    const uint8_t[:, ::1] codes not None, const int64_t[::1] blocks not None,
-    const float[::1] scales not None, float[:, ::1] out not None,
-):
+def scaled(codes, widths, scales, out):
     """`out` = `codes` times the scale of their block."""
-    cdef Py_ssize_t i, block, start
-    check_blocks(blocks, scales, codes.shape[1])
-    if out.shape[0] != codes.shape[0] or out.shape[1] != codes.shape[1]:
+    cdef View x = view(codes, "B", 2, 0), y = view(out, "f", 2, WRITTEN)
+    cdef Blocks blocks = blocks_of(widths, scales, x.shape[1])
+    cdef Py_ssize_t i
+    if y.shape[0] != x.shape[0] or y.shape[1] != x.shape[1]:
         raise ValueError("the shapes of the codes and out do not agree")
     with nogil:
-        for i in range(codes.shape[0]):
-            start = 0
-            for block in range(blocks.shape[0]):
-                scale_run(&codes[i, start], blocks[block], scales[block], &out[i, start])
-                start += blocks[block]
+        for i in range(x.shape[0]):
+            scale_row(<uint8_t *>row(&x, i), blocks, <float *>row(&y, i))
 
 
 cdef void normalise(float *run, Py_ssize_t width) noexcept nogil:
@@ -319,35 +315,38 @@ cdef void normalise(float *run, Py_ssize_t width) noexcept nogil:
             run[j] = <float>(run[j] * total)
 
 
-def centre(
-    float[:, ::1] rows not None, const float[:, ::1] offsets not None,
-    const int64_t[:] which, Py_ssize_t common, const uint8_t[::1] usable not None,
-    Py_ssize_t width, bint unit,
-):
-    """Take `offsets[which[i]]` from row i, or `offsets[common]` from all if `which` is None.
+def centre(rows, offsets, which, usable, Py_ssize_t width, bint unit):
+    """Take `offsets[which[i]]` from row i, or `offsets[which]` from all if `which` is a number.
 
     If `unit`, each run of `width` columns is then normalised. Rows not `usable` become zeros.
     """
-    cdef Py_ssize_t count = rows.shape[0], columns = rows.shape[1], i, j, chosen
-    cdef bint shared = which is None
-    cdef float *row
+    cdef View y = view(rows, "f", 2, ROWS_APART | WRITTEN), means = view(offsets, "f", 2, 0)
+    cdef View kept = view(usable, "?", 1, 0), choices
+    cdef Py_ssize_t count = y.shape[0], columns = y.shape[1], i, j
+    cdef int64_t chosen
+    cdef float *values
     cdef const float *offset
+    if isinstance(which, ndarray):
+        choices = view(which, "lq", 1, STRIDED)
+    else:
+        chosen = which
+        choices.data, choices.shape[0], choices.strides[0] = <char *>&chosen, count, 0
     if not (
-        0 < width <= columns == offsets.shape[1] and columns % width == 0
-        and usable.shape[0] == count and (shared or which.shape[0] == count)
+        0 < width <= columns == means.shape[1] and columns % width == 0
+        and kept.shape[0] == count == choices.shape[0]
     ):
         raise ValueError("the shapes of the rows, offsets, which and usable do not agree")
     with nogil:
         for i in range(count):
-            chosen = common if shared else which[i]
-            if not 0 <= chosen < offsets.shape[0]:
+            chosen = (<int64_t *>row(&choices, i))[0]
+            if not 0 <= chosen < means.shape[0]:
                 raise ValueError("a row names an offset that does not exist")
-            row, offset = &rows[i, 0], &offsets[chosen, 0]
-            if not usable[i]:
-                memset(row, 0, columns * sizeof(float))
+            values, offset = <float *>row(&y, i), <float *>row(&means, chosen)
+            if not kept.data[i]:
+                memset(values, 0, columns * sizeof(float))
                 continue
             for j in range(columns):
-                row[j] -= offset[j]
+                values[j] -= offset[j]
             if unit:
                 for j in range(columns // width):
-                    normalise(row + j * width, width)
+                    normalise(values + j * width, width)

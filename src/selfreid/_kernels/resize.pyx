@@ -19,6 +19,7 @@ from selfreid._kernels.simd cimport (
 )
 
 include "transpose.pxi"
+include "view.pxi"
 
 cdef enum:
     LONGEST = 65535  # of any side; it bounds the scratch memory and every product below
@@ -68,7 +69,7 @@ cdef inline void blend(
     const uint8_t *source, Py_ssize_t step, const uint16_t *weights, Py_ssize_t taps, uint8_t *out
 ) noexcept nogil:
     """One vector: the weighted mean of `taps` vectors that are `step` bytes apart."""
-    # `both` sums whole 16-bit lanes and wraps; less the odd bytes' share, it is the even bytes' sum.
+    # `both` sums whole 16-bit lanes and wraps; less the odd bytes' share, it sums the even ones.
     cdef u16v both = splat_u16(0x8080), odd = splat_u16(128), pair, weight
     cdef Py_ssize_t tap
     for tap in range(taps):
@@ -162,7 +163,23 @@ cdef Source pack(Source s, uint8_t *out, Py_ssize_t step) noexcept nogil:
     return Source(out, s.height, s.width, step, 3, 1)
 
 
+cdef void split_channels(
+    const uint8_t *pixels, Py_ssize_t count, uint8_t *first, uint8_t *second, uint8_t *third
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        first[i], second[i], third[i] = pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]
+
+
 cdef int resize(Source s, uint8_t *out, Py_ssize_t height, Py_ssize_t width) except -1 nogil:
+    cdef Py_ssize_t area = height * width
+    if s.height == height and s.width == width and s.row == 3 * width and s.pixel == 3:
+        if labs(s.channel) == 1:
+            split_channels(
+                s.red + s.channel - 1, area, out + area - s.channel * area, out + area,
+                out + area + s.channel * area,
+            )
+            return 0
     cdef Py_ssize_t length = (s.width - 1) * labs(s.pixel) + 2 * labs(s.channel) + 1  # of a row
     cdef bint in_place = VECTOR_BYTES <= length <= WIDEST_PIXEL * s.width
     if not in_place:
@@ -212,74 +229,99 @@ cdef int resize(Source s, uint8_t *out, Py_ssize_t height, Py_ssize_t width) exc
     return 0
 
 
-def boxes(
-    const uint8_t[:, :, :, :] images not None,
-    const int64_t[:, ::1] places not None,
-    bint bgr,
-    uint8_t[:, :, :, ::1] out not None,
-    uint8_t[::1] usable not None,
-):
-    """Resize each (image, left, top, right, bottom) of `places` into a (3, h, w) item of `out`.
+cdef struct Job:
+    View out, usable
+    bint bgr
 
-    An empty box gives black, and is not `usable`.
-    """
-    cdef Py_ssize_t count = places.shape[0], height = out.shape[2], width = out.shape[3], i
-    cdef int64_t image, left, top, right, bottom
-    cdef Source s
+
+cdef Job job_for(out, usable, Py_ssize_t count, bint bgr) except *:
+    cdef Job job
+    job.out, job.usable, job.bgr = view(out, "B", 4, WRITTEN), view(usable, "?", 1, WRITTEN), bgr
+    cdef Py_ssize_t *shape = job.out.shape
     if not (
-        images.shape[3] == 3 == out.shape[1] and places.shape[1] == 5
-        and out.shape[0] == count == usable.shape[0] and 0 < height and 0 < width
-        and max(images.shape[1], images.shape[2], height, width) <= LONGEST
+        shape[0] == count == job.usable.shape[0] and shape[1] == 3
+        and 0 < shape[2] <= LONGEST and 0 < shape[3] <= LONGEST
     ):
-        raise ValueError("the shapes of images, places, out and usable do not agree")
-    s.row, s.pixel = images.strides[1], images.strides[2]
-    s.channel = -images.strides[3] if bgr else images.strides[3]
-    with nogil:
-        for i in range(count):
-            image, left, top = places[i, 0], places[i, 1], places[i, 2]
-            right, bottom = places[i, 3], places[i, 4]
-            usable[i] = left < right and top < bottom
-            if not (left < right and top < bottom):
-                memset(&out[i, 0, 0, 0], 0, 3 * height * width)
-                continue
-            if not (
-                0 <= image < images.shape[0] and 0 <= left and right <= images.shape[2]
-                and 0 <= top and bottom <= images.shape[1]
-            ):
-                raise ValueError("a place lies outside the images")
-            s.red = &images[image, top, left, 2 if bgr else 0]
-            s.height, s.width = bottom - top, right - left
-            resize(s, &out[i, 0, 0, 0], height, width)
+        raise ValueError("out must be (n, 3, height, width) and usable (n,), for n crops")
+    return job
 
 
-def place(
-    const double[:, :] given not None, bint sized, bint centred, Py_ssize_t height,
-    Py_ssize_t width, int64_t[:, ::1] out not None,
-):
-    """Round boxes to whole pixels and clip them to a frame, as places in image 0.
+cdef int crop(Job *job, Py_ssize_t i, View *image, const int64_t *box) except -1 nogil:
+    """Do item i of a job, from a box (left, top, right, bottom) of an image, or all if NULL."""
+    cdef const Py_ssize_t *shape = image.shape
+    cdef const Py_ssize_t *strides = image.strides
+    cdef int64_t left = 0, top = 0, right = shape[1], bottom = shape[0]
+    cdef uint8_t *out = <uint8_t *>row(&job.out, i)
+    if box:
+        left, top, right, bottom = box[0], box[1], box[2], box[3]
+    if not (
+        shape[2] == 3 and 0 <= left <= right <= shape[1] <= LONGEST
+        and 0 <= top <= bottom <= shape[0] <= LONGEST
+    ):
+        with gil:
+            raise ValueError("an image is too large, lacks three channels or lacks its box")
+    job.usable.data[i] = left < right and top < bottom
+    if left == right or top == bottom:
+        memset(out, 0, 3 * job.out.shape[2] * job.out.shape[3])
+        return 0
+    cdef Source s = Source(
+        <uint8_t *>image.data + top * strides[0] + left * strides[1] + 2 * job.bgr * strides[2],
+        bottom - top, right - left, strides[0], strides[1], -strides[2] if job.bgr else strides[2],
+    )
+    return resize(s, out, job.out.shape[2], job.out.shape[3])
 
-    A box holds its size if `sized`, else its far corner, after its centre if `centred`, else its
-    near corner. Returns how far from zero the boxes that have an area reach.
+
+def boxes(frame, places, bint bgr, out, usable):
+    """Resize each (left, top, right, bottom) of `places` in `frame` into `out` (n, 3, h, w).
+
+    A crop without pixels is black, and not `usable`.
     """
+    cdef View image = view(frame, "B", 3, STRIDED), edges = view(places, "lq", 2, 0)
+    cdef Job job = job_for(out, usable, edges.shape[0], bgr)
+    cdef Py_ssize_t i
+    if edges.shape[1] != 4:
+        raise ValueError("places must be (n, 4)")
+    with nogil:
+        for i in range(edges.shape[0]):
+            crop(&job, i, &image, <int64_t *>row(&edges, i))
+
+
+def pictures(images, bint bgr, out, usable):
+    """As `boxes`, for the whole of each (h, w, 3) array of a sequence."""
+    cdef Py_ssize_t count = len(images), i
+    cdef Job job = job_for(out, usable, count, bgr)
+    cdef View image
+    for i in range(count):
+        held = images[i]
+        image = view(held, "B", 3, STRIDED)
+        with nogil:
+            crop(&job, i, &image, NULL)
+
+
+def place(given, bint sized, bint centred, int height, int width, out):
+    """Round float64 boxes (n, 4) to whole pixels and clip them to a frame, as places for `boxes`.
+
+    A box holds its centre if `centred`, else its near corner, then its size if `sized`, else its
+    far corner. Returns how far from zero the boxes that have an area reach.
+    """
+    cdef View source = view(given, "d", 2, 0), places = view(out, "lq", 2, WRITTEN)
+    cdef const double *box
+    cdef int64_t *pixels
     cdef double[4] edges
     cdef double reach = 0
     cdef Py_ssize_t i, j
     cdef bint real
-    if not (
-        given.shape[1] == 4 and out.shape[1] == 5 and given.shape[0] == out.shape[0]
-        and 0 <= min(height, width) and max(height, width) <= LONGEST
-    ):
-        raise ValueError("the shapes of the boxes, the frame and out do not agree")
-    for i in range(given.shape[0]):
-        real = True
+    if not (source.shape[1] == 4 == places.shape[1] and source.shape[0] == places.shape[0]):
+        raise ValueError("the boxes and out must both be (n, 4)")
+    for i in range(source.shape[0]):
+        box, pixels, real = <double *>row(&source, i), <int64_t *>row(&places, i), True
         for j in range(2):
-            edges[j] = given[i, j] - (given[i, j + 2] / 2 if centred else 0)
-            edges[j + 2] = given[i, j + 2] + (edges[j] if sized else 0)
+            edges[j] = box[j] - (box[j + 2] / 2 if centred else 0)
+            edges[j + 2] = box[j + 2] + (edges[j] if sized else 0)
             real = real and isfinite(edges[j + 2] - edges[j]) and edges[j] < edges[j + 2]
-        out[i, 0] = 0
         for j in range(4):
-            out[i, j + 1] = 0
+            pixels[j] = 0
             if real:
                 reach = max(reach, abs(edges[j]))
-                out[i, j + 1] = <int64_t>min(max(edges[j] + 0.5, 0), height if j % 2 else width)
+                pixels[j] = <int64_t>min(max(edges[j] + 0.5, 0), height if j % 2 else width)
     return reach

@@ -93,11 +93,15 @@ PRIMITIVE i16v greater_i16(i16v a, i16v b) { return a > b; }
 #ifdef X86
 PRIMITIVE u8v zip_low(u8v a, u8v b) { return (u8v)X86(unpacklo_epi8)((native)a, (native)b); }
 PRIMITIVE u8v zip_high(u8v a, u8v b) { return (u8v)X86(unpackhi_epi8)((native)a, (native)b); }
+PRIMITIVE u8v min_u8(u8v a, u8v b) { return (u8v)X86(min_epu8)((native)a, (native)b); }
+PRIMITIVE u8v max_u8(u8v a, u8v b) { return (u8v)X86(max_epu8)((native)a, (native)b); }
 PRIMITIVE i16v min_i16(i16v a, i16v b) { return (i16v)X86(min_epi16)((native)a, (native)b); }
 PRIMITIVE i16v max_i16(i16v a, i16v b) { return (i16v)X86(max_epi16)((native)a, (native)b); }
 #else
 PRIMITIVE u8v zip_low(u8v a, u8v b) { return vzip1q_u8(a, b); }
 PRIMITIVE u8v zip_high(u8v a, u8v b) { return vzip2q_u8(a, b); }
+PRIMITIVE u8v min_u8(u8v a, u8v b) { return vminq_u8(a, b); }
+PRIMITIVE u8v max_u8(u8v a, u8v b) { return vmaxq_u8(a, b); }
 PRIMITIVE i16v min_i16(i16v a, i16v b) { return vminq_s16(a, b); }
 PRIMITIVE i16v max_i16(i16v a, i16v b) { return vmaxq_s16(a, b); }
 #endif
@@ -111,6 +115,30 @@ PRIMITIVE void store_split(uint8_t *p, ptrdiff_t gap, u8v v) {
 #else
 PRIMITIVE u8v load_split(const uint8_t *p, ptrdiff_t gap) { return load_u8(p); }
 PRIMITIVE void store_split(uint8_t *p, ptrdiff_t gap, u8v v) { store_u8(p, v); }
+#endif
+
+/* look_up gives byte `index` (0..7) of the constant `table`, counted from its low end.
+ * add_byte_pairs and add_short_pairs add neighbouring lanes into lanes twice as wide. */
+#if defined(__AVX2__)
+PRIMITIVE u8v look_up(uint64_t table, u8v index) {
+    return (u8v)_mm256_shuffle_epi8(_mm256_set1_epi64x(table), (native)index);
+}
+PRIMITIVE u16v add_byte_pairs(u8v a) { return (u16v)_mm256_maddubs_epi16((native)a, _mm256_set1_epi8(1)); }
+#elif defined(X86)
+PRIMITIVE u8v look_up(uint64_t table, u8v index) {
+    u8v found = {0};
+    for (uint8_t i = 0; i < 8; i++) found |= (u8v)(index == i) & (uint8_t)(table >> 8 * i);
+    return found;
+}
+PRIMITIVE u16v add_byte_pairs(u8v a) { return ((u16v)a & 255) + ((u16v)a >> 8); }
+#else
+PRIMITIVE u8v look_up(uint64_t table, u8v index) { return vqtbl1q_u8((u8v)vdupq_n_u64(table), index); }
+PRIMITIVE u16v add_byte_pairs(u8v a) { return vpaddlq_u8(a); }
+#endif
+#ifdef X86
+PRIMITIVE i32v add_short_pairs(i16v a) { return (i32v)X86(madd_epi16)((native)a, X86(set1_epi16)(1)); }
+#else
+PRIMITIVE i32v add_short_pairs(i16v a) { return vpaddlq_s16(a); }
 #endif
 
 /* The name of the level above the baseline if this CPU runs it, or NULL. */

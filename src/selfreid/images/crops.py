@@ -44,43 +44,45 @@ class Crops(ABC):
 
 
 class _Boxes(Crops):
-    """Places (image, left, top, right, bottom) in a stack of images (n, h, w, 3)."""
+    """Places (left, top, right, bottom) in one frame."""
 
-    __slots__ = ("_bgr", "_images", "_places")
+    __slots__ = ("_bgr", "_frame", "_places")
 
-    def __init__(self, images: Bytes, places: Ints, bgr: bool) -> None:
-        self._images, self._places, self._bgr = images, places, bgr
+    def __init__(self, frame: Bytes, places: Ints, bgr: bool) -> None:
+        self._frame, self._places, self._bgr = frame, places, bgr
 
     def __len__(self) -> int:
         return len(self._places)
 
     def take(self, indices: Any) -> Crops:
-        chosen = self._places[np.arange(len(self))[indices]]
-        return _Boxes(self._images, chosen, self._bgr)
+        return _Boxes(self._frame, self._places[_listed(indices, len(self))], self._bgr)
 
     def _fill(self, start: int, stop: int, out: Bytes, usable: Bools) -> None:
-        resize.boxes(self._images, self._places[start:stop], self._bgr, out, usable)
+        resize.boxes(self._frame, self._places[start:stop], self._bgr, out, usable)
 
 
 class _Pictures(Crops):
-    """Paths, PIL images and checked arrays, of any sizes. Only arrays can be BGR."""
+    """A stack of checked arrays, or a list of them, paths and PIL images, of any sizes."""
 
-    __slots__ = ("_bgr", "_items")
+    __slots__ = ("_bgr", "_encoded", "_items")
 
-    def __init__(self, items: list[Any], bgr: bool) -> None:
-        self._items, self._bgr = items, bgr
+    def __init__(self, items: Bytes | list[Any], bgr: bool, encoded: bool = False) -> None:
+        self._items, self._bgr, self._encoded = items, bgr, encoded
 
     def __len__(self) -> int:
         return len(self._items)
 
     def take(self, indices: Any) -> Crops:
-        return _Pictures([self._items[i] for i in np.arange(len(self))[indices]], self._bgr)
+        items = [self._items[i] for i in _listed(indices, len(self))]
+        return _Pictures(items, self._bgr, self._encoded)
 
     def _fill(self, start: int, stop: int, out: Bytes, usable: Bools) -> None:
-        for i, item in enumerate(self._items[start:stop]):
-            given = isinstance(item, np.ndarray)
-            pixels = item if given else _decoded(item)
-            _whole(pixels[None], given and self._bgr)._fill(0, 1, out[i : i + 1], usable[i : i + 1])
+        if not self._encoded:
+            resize.pictures(self._items[start:stop], self._bgr, out, usable)
+            return
+        for i, item in enumerate(self._items[start:stop]):  # one decoded image in memory at a time
+            pixels, bgr = (_decoded(item), False) if _is_encoded(item) else (item, self._bgr)
+            resize.pictures([pixels], bgr, out[i : i + 1], usable[i : i + 1])
 
 
 def as_crops(
@@ -100,13 +102,13 @@ def as_crops(
         if _is_encoded(source):
             source, color = _decoded(source), "rgb"
         frame = _pixels(source, color, "with boxes, the frame")
-        return _Boxes(frame[None], _places(boxes, box_format, frame), color == "bgr")
+        return _Boxes(frame, _places(boxes, box_format, frame), color == "bgr")
     if hasattr(source, "__array__"):
         source = np.asarray(source)
         if source.ndim == 3:
-            return _whole(_pixels(source, color, "a crop")[None], color == "bgr")
+            return _Pictures([_pixels(source, color, "a crop")], color == "bgr")
         if source.ndim != 1 or (source.dtype.kind not in "OU" and source.size):
-            return _whole(_pixels(source, color, "crops", stacked=True), color == "bgr")
+            return _Pictures(_pixels(source, color, "crops", stacked=True), color == "bgr")
     elif isinstance(source, Crops):
         return source
     elif _is_encoded(source):
@@ -118,7 +120,7 @@ def as_crops(
         item if _is_encoded(item) else _pixels(item, color, f"crop {i}")
         for i, item in enumerate(source)
     ]
-    return _Pictures(items, color == "bgr")
+    return _Pictures(items, color == "bgr", any(map(_is_encoded, items)))
 
 
 def _is_encoded(item: Any) -> bool:
@@ -154,13 +156,9 @@ def _pixels(given: Any, color: str | None, name: str, stacked: bool = False) -> 
     return pixels
 
 
-def _whole(images: Bytes, bgr: bool) -> _Boxes:
-    count, height, width, _ = images.shape
-    places = np.array([(0, 0, 0, width, height)], np.int64)
-    if count != 1:
-        places = places.repeat(count, axis=0)
-        places[:, 0] = np.arange(count)
-    return _Boxes(images, places, bgr)
+def _listed(indices: Any, count: int) -> Ints:
+    """Whatever NumPy takes as an index, as an array of positions."""
+    return np.arange(count)[indices].reshape(-1)
 
 
 def _places(boxes: Any, box_format: str, frame: Bytes) -> Ints:
@@ -174,9 +172,10 @@ def _places(boxes: Any, box_format: str, frame: Bytes) -> Ints:
         given = given.reshape(-1, 4)
     if given.ndim != 2 or given.shape[1] != 4 or given.dtype.kind not in "iuf":
         raise ValueError(f"boxes must be numbers of shape (n, 4), not {given.dtype} {given.shape}")
-    places = np.empty((len(given), 5), np.int64)
+    places = np.empty((len(given), 4), np.int64)
     height, width, _ = frame.shape
-    reach = resize.place(given.astype(np.float64), *_BOX_FORMATS[box_format], height, width, places)
+    exact = np.ascontiguousarray(given, np.float64)
+    reach = resize.place(exact, *_BOX_FORMATS[box_format], height, width, places)
     if 0 < reach <= _NORMALISED_REACH < min(height, width) and given.dtype.kind == "f":
         raise ValueError(
             "boxes must be in pixels, but these look normalised to 0..1: "
