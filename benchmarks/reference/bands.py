@@ -2,14 +2,19 @@
 
 A crop is cut into 16 bands of 8 rows, and each of 15 cells is two neighbouring bands. Columns
 are weighted by a Gaussian about the centre. Colour is measured at half size (64x24).
-Every value is a code in 0..127, and each block is laid out as (bin, cell).
+Every value is a code in 0..127, and each block has the cell or band as its last axis.
 """
 
 import numpy as np
 
 BANDS = 16
-LOG = np.rint(256 * np.log(np.arange(256) + 8)).astype(np.int16)
 POLES = (1e-4, 2e-3, 4e-2)
+NEPER = 369.33  # what stands for a factor of e in LOG
+
+# 256 log2(1 + level / 8): a float's exponent and mantissa, bent by a parabola.
+_STRAIGHT = (np.arange(8, 264, dtype=np.float32).view(np.int32) >> 15) - (130 << 8)
+_MANTISSA = _STRAIGHT & 255
+LOG = (_STRAIGHT + (((_MANTISSA * (256 - _MANTISSA) >> 5) * 11 + 128) >> 8)).astype(np.int16)
 
 
 def column_weights(width):
@@ -78,7 +83,7 @@ def moments(channels):
     bands = stack.transpose(0, 2, 1, 3) @ stack.transpose(0, 2, 3, 1)
     cells, eye = bands[:, 1:] + bands[:, :-1], np.eye(size, dtype=np.float32)
     log = sum(eye - pole * np.linalg.inv(cells + pole * eye) for pole in POLES)
-    i, j = np.triu_indices(size)
+    i, j = np.tril_indices(size)
     codes = np.where(i == j, 42 * log[..., i, j], 64 + 60 * log[..., i, j])
     return codes.transpose(0, 2, 1).reshape(count, -1)
 
@@ -87,7 +92,8 @@ def layout(channels):
     """Codes of the mean of each channel, softly limited to -1..1, on a grid of 32x12."""
     stack = np.stack(channels, 1)
     count, size, height, width = stack.shape
-    means = stack.reshape(count, size, height // 2, 2, width // 2, 2).mean((3, 5))
+    means = stack.reshape(count, size, BANDS, height // BANDS // 2, 2, width // 2, 2).mean((4, 6))
+    means = np.moveaxis(means, 2, -1)
     return 64 + 63 * (means / np.sqrt(1 + means * means)).reshape(count, -1)
 
 
@@ -103,12 +109,19 @@ def hue_saturation_value(rgb):
 
 
 def opponents(rgb):
-    """Lightness, standardised over the crop, and two log-opponents less 0.85 of their means."""
-    red, green, blue = LOG[rgb].swapaxes(0, 1).astype(np.float32) / 256
-    light, u, v = (red + green + blue) / 3, red - green, blue - (red + green) / 2
-    means = [plane.mean((1, 2), keepdims=True) for plane in (light, u, v)]
-    spread = np.sqrt(light.var((1, 2), keepdims=True) + 1e-4)
-    return light, (light - means[0]) / spread, u - 0.85 * means[1], v - 0.85 * means[2]
+    """Lightness; it standardised, and two log-opponents less 0.85 of their means; their bins."""
+    red, green, blue = LOG[rgb].swapaxes(0, 1)
+    planes = light, _, _ = red + green + blue, red - green, 2 * blue - red - green
+    mean, u_mean, v_mean = (plane.mean((1, 2), keepdims=True) for plane in planes)
+    squares = np.square(light, dtype=np.int32).mean((1, 2), keepdims=True)
+    centres = mean, 0.85 * u_mean, 0.85 * v_mean
+    units = np.sqrt(squares - mean * mean + 123), NEPER, 2 * NEPER
+    edges = (-0.9, -0.1, 0.7), *[both_signs(0.05, 0.15, 0.35)] * 2
+    scaled, bins = [], []
+    for plane, centre, unit, steps in zip(planes, centres, units, edges, strict=True):
+        scaled.append((plane - np.float32(centre)) / np.float32(unit))
+        bins.append(cut(plane, [np.int16(np.floor(centre + unit * step)) for step in steps]))
+    return light / np.float32(3 * NEPER), scaled, bins
 
 
 def blocks(pixels):
@@ -116,14 +129,10 @@ def blocks(pixels):
     wide = pixels.astype(np.uint16)
     grey = ((77 * wide[:, 0] + 150 * wide[:, 1] + 29 * wide[:, 2] + 128) >> 8).view(np.int16)
     rgb, small = halve(wide.view(np.int16)), halve(grey)
-    light, standard, u, v = opponents(rgb)
-    chroma_edges = both_signs(0.05, 0.15, 0.35)
+    light, (standard, u, v), opponent_bins = opponents(rgb)
 
     yield histogram(hue_saturation_value(rgb), (blur(12, 0.25, True), blur(4, 0.25), blur(4, 0.5)))
-    yield histogram(
-        (cut(standard, (-0.9, -0.1, 0.7)), cut(u, chroma_edges), cut(v, chroma_edges)),
-        (blur(4, 0.25), blur(7, 0.25), blur(7, 0.25)),
-    )
+    yield histogram(opponent_bins, (blur(4, 0.25), blur(7, 0.25), blur(7, 0.25)))
 
     # Texture: is each neighbour, five pixels away, darker, alike or lighter?
     margin = (5 * (grey + 4)) >> 5
@@ -134,7 +143,7 @@ def blocks(pixels):
     log = LOG[grey]
     left, right, up, down = around(log, 1)
     bends = (2 * log - left - right, 2 * log - up - down)
-    yield histogram([cut(bend, both_signs(18, 56, 136)) for bend in bends], [blur(7, 0.25)] * 2)
+    yield histogram([cut(bend, both_signs(26, 81, 196)) for bend in bends], [blur(7, 0.25)] * 2)
 
     # Edges, jointly with how light the pixel is for this crop.
     left, right, up, down = around(small, 1)
@@ -175,4 +184,4 @@ def blocks(pixels):
 
 def codes(pixels):
     """uint8 codes, a row for each crop."""
-    return np.rint(np.hstack(list(blocks(pixels))).clip(0, 127)).astype(np.uint8)
+    return (np.hstack(list(blocks(pixels))).clip(0, 127) + 0.5).astype(np.uint8)

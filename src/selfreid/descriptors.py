@@ -69,5 +69,12 @@ DESCRIPTORS = {
     descriptor.name: descriptor
     for descriptor in [
         Descriptor("cells-1", "cells", (128, 64), (11160, 11160), (1 / 64, 1 / 64)),
+        Descriptor(
+            "bands-1",
+            "bands",
+            (128, 48),
+            (2880, 2940, 1215, 735, 1875, 990, 990, 1152),
+            (4.6e-4, 5.5e-4, 4.7e-4, 10.9e-4, 5.1e-4, 25.8e-4, 16.6e-4, 1.9e-4),
+        ),
     ]
 }

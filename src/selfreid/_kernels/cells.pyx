@@ -33,6 +33,13 @@ cdef inline void yuv(u16v r, u16v g, u16v b, u16v *out) noexcept nogil:
     out[2] = (r << 7) - b * 21
 
 
+cdef inline void hsv_bins(u8v r, u8v g, u8v b, u8v *out) noexcept nogil:
+    cdef u8v value = max_u8(max_u8(r, g), b), chroma = value - min_u8(min_u8(r, g), b)
+    out[0] = <u8v>(<u16v>hue_steps(r, g, b, 2) * 11 >> 5) & 7  # a third of 0..23
+    out[1] = long_division(splat_u8(0), &chroma, max_u8(value, splat_u8(1)), 3)
+    out[2] = <u8v>(<u16v>value >> 5) & 7
+
+
 cdef inline void bin_strip(const uint8_t *pixels, uint8_t *bins) noexcept nogil:
     """Fill `bins` (6, STRIP) for one row of blocks."""
     cdef u16v[3] even, odd
@@ -46,7 +53,7 @@ cdef inline void bin_strip(const uint8_t *pixels, uint8_t *bins) noexcept nogil:
         yuv(<u16v>r >> 8, <u16v>g >> 8, <u16v>b >> 8, odd)
         for c in range(3):
             store_u8(bins + c * STRIP + x, <u8v>((even[c] >> 13) | (odd[c] >> 13 << 8)))
-        hsv_bins(r, g, b, 3, 3, hsv)
+        hsv_bins(r, g, b, hsv)
         for c in range(3):
             store_u8(bins + (3 + c) * STRIP + x, hsv[c])
 
@@ -82,19 +89,23 @@ cdef inline void count_blocks(const uint8_t *bins, bint signed_bins, uint32_t *o
         out[2 * i], out[2 * i + 1] = halves[0][i], halves[1][i]
 
 
-cdef void describe_crop(const uint8_t *pixels, uint8_t *out) noexcept nogil:
-    cdef uint8_t[6 * STRIP] bins
-    cdef uint32_t[6][CELL_ROWS + 1][2 * BLOCKS] blocks
+cdef struct Scratch:
+    uint8_t[6 * STRIP] bins
+    uint32_t[6][CELL_ROWS + 1][2 * BLOCKS] blocks
+
+
+cdef void describe_crop(const uint8_t *pixels, void *scratch, uint8_t *out) noexcept nogil:
+    cdef Scratch *s = <Scratch *>scratch
     cdef const uint8_t *above
     cdef const uint8_t *below
     cdef int y, channel, i, x
     for y in range(CELL_ROWS + 1):
-        bin_strip(pixels + y * STRIP, bins)
+        bin_strip(pixels + y * STRIP, s.bins)
         for channel in range(6):
-            count_blocks(&bins[channel * STRIP], channel in (1, 2), blocks[channel][y])
+            count_blocks(&s.bins[channel * STRIP], channel in (1, 2), s.blocks[channel][y])
     for channel in range(6):
         for y in range(CELL_ROWS):
-            above, below = <uint8_t *>blocks[channel][y], <uint8_t *>blocks[channel][y + 1]
+            above, below = <uint8_t *>s.blocks[channel][y], <uint8_t *>s.blocks[channel][y + 1]
             for i in range(8 * BLOCKS // VECTOR_BYTES):
                 x = min(i * VECTOR_BYTES, ROW_COUNTS - VECTOR_BYTES)
                 store_u8(
@@ -107,4 +118,4 @@ cdef void describe_crop(const uint8_t *pixels, uint8_t *out) noexcept nogil:
 
 def describe(pixels, out):
     """Fill `out` (n, 22320) with the counts of planar RGB `pixels` (n, 3, 128, 64)."""
-    describe_crops(describe_crop, pixels, HEIGHT, WIDTH, out, 6 * CELL_ROWS * ROW_COUNTS)
+    describe_crops(describe_crop, sizeof(Scratch), pixels, HEIGHT, WIDTH, out, 22320)

@@ -85,7 +85,6 @@ PRIMITIVE f32v fma_f32(f32v a, f32v b, f32v c) { return vfmaq_f32(c, a, b); }
 
 /* Comparisons give all ones in the lanes where they hold. */
 PRIMITIVE u8v equal_u8(u8v a, u8v b) { return (u8v)(a == b); }
-PRIMITIVE i16v equal_i16(i16v a, i16v b) { return a == b; }
 PRIMITIVE i16v greater_i16(i16v a, i16v b) { return a > b; }
 
 /* zip_low and zip_high interleave the bytes of the low or high halves of a and b, within each
@@ -135,11 +134,33 @@ PRIMITIVE u16v add_byte_pairs(u8v a) { return ((u16v)a & 255) + ((u16v)a >> 8); 
 PRIMITIVE u8v look_up(uint64_t table, u8v index) { return vqtbl1q_u8((u8v)vdupq_n_u64(table), index); }
 PRIMITIVE u16v add_byte_pairs(u8v a) { return vpaddlq_u8(a); }
 #endif
+
+/* dot_shorts adds the products of neighbouring lanes. widen_* load half a vector into lanes twice
+ * as wide. bits_of is a float's representation. */
 #ifdef X86
-PRIMITIVE i32v add_short_pairs(i16v a) { return (i32v)X86(madd_epi16)((native)a, X86(set1_epi16)(1)); }
+PRIMITIVE i32v dot_shorts(i16v a, i16v b) { return (i32v)X86(madd_epi16)((native)a, (native)b); }
+PRIMITIVE i32v add_short_pairs(i16v a) { return dot_shorts(a, splat_i16(1)); }
 #else
+PRIMITIVE i32v dot_shorts(i16v a, i16v b) {
+    return vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+}
 PRIMITIVE i32v add_short_pairs(i16v a) { return vpaddlq_s16(a); }
 #endif
+#if defined(__AVX2__)
+PRIMITIVE i16v widen_u8(const uint8_t *p) { return (i16v)_mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)p)); }
+PRIMITIVE i32v widen_i16(const int16_t *p) { return (i32v)_mm256_cvtepi16_epi32(_mm_loadu_si128((const void *)p)); }
+#elif defined(X86)
+PRIMITIVE i16v widen_u8(const uint8_t *p) { return (i16v)zip_low((u8v)_mm_loadl_epi64((const void *)p), splat_u8(0)); }
+PRIMITIVE i32v widen_i16(const int16_t *p) {
+    native half = _mm_loadl_epi64((const void *)p);
+    return (i32v)_mm_unpacklo_epi16(half, half) >> 16;
+}
+#else
+PRIMITIVE i16v widen_u8(const uint8_t *p) { return (i16v)vmovl_u8(vld1_u8(p)); }
+PRIMITIVE i32v widen_i16(const int16_t *p) { return vmovl_s16(vld1_s16(p)); }
+#endif
+PRIMITIVE i16v abs_i16(i16v a) { return max_i16(a, -a); }
+PRIMITIVE i32v bits_of(f32v a) { return (i32v)a; }
 
 /* The name of the level above the baseline if this CPU runs it, or NULL. */
 #if defined(__x86_64__)

@@ -37,7 +37,6 @@ cdef extern from "simd.h" nogil:
     f32v fma_f32(f32v a, f32v b, f32v c)
 
     u8v equal_u8(u8v a, u8v b)
-    i16v equal_i16(i16v a, i16v b)
     i16v greater_i16(i16v a, i16v b)
     u8v min_u8(u8v a, u8v b)
     u8v max_u8(u8v a, u8v b)
@@ -50,5 +49,10 @@ cdef extern from "simd.h" nogil:
     u8v look_up(unsigned long long table, u8v index)
     u16v add_byte_pairs(u8v a)
     i32v add_short_pairs(i16v a)
+    i32v dot_shorts(i16v a, i16v b)
+    i16v widen_u8(const unsigned char *p)
+    i32v widen_i16(const short *p)
+    i16v abs_i16(i16v a)
+    i32v bits_of(f32v a)
 
     int lowest_bit "__builtin_ctz"(unsigned int bits)

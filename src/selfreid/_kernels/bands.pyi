@@ -1,0 +1,3 @@
+from selfreid.arrays import Bytes
+
+def describe(pixels: Bytes, out: Bytes) -> None: ...

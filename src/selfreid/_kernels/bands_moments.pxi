@@ -1,0 +1,197 @@
+# The blocks computed in floats: two sets of second moments, and a coarse picture.
+
+cdef enum:
+    CHANNELS = 11  # the last is the constant 1
+    PAIRS = CHANNELS * (CHANNELS + 1) // 2
+    PICTURE = HALF_PIXELS // 4
+
+# Fills `out` (column, channel) for row y of a vector of bands that starts at `band`.
+ctypedef void (*Channels)(Planes *p, int y, int band, f32v *out) noexcept nogil
+
+# Channels are multiplied by these, so that their products carry a column's share of a cell.
+cdef float[HALF_WIDTH] ROOT_WEIGHTS = [
+    sqrt(weight / (2.0 * HALF_ROWS * sum(HALF_WEIGHTS))) for weight in HALF_WEIGHTS
+]
+cdef float[BANDS] BAND_TOPS = [band / 4.0 for band in range(BANDS)]
+
+
+cdef inline int pair(int i, int j) noexcept nogil:
+    """The place of entry (i, j) of a symmetric matrix whose lower triangle is stored by rows."""
+    return i * (i + 1) // 2 + j if i >= j else j * (j + 1) // 2 + i
+
+
+cdef inline f32v real(const short *at) noexcept nogil:
+    return to_f32(widen_i16(at))
+
+
+cdef inline f32v magnitude(f32v a) noexcept nogil:
+    return max_f32(a, -a)
+
+
+cdef void colour_channels(Planes *p, int y, int band, f32v *out) noexcept nogil:
+    """Colour, contrast, chromaticity and height."""
+    cdef f32v r, g, b, third, grey, left, right, up, down
+    cdef f32v height = load_f32(&BAND_TOPS[band]) + <float>(y / 16.0)
+    cdef float weight, level
+    cdef int x, at
+    for x in range(HALF_WIDTH):
+        at, weight = half_place(y, x * BANDS + band), ROOT_WEIGHTS[x]
+        level = weight * <float>(1 / 255.0)
+        r, g, b = real(&p.colour[0][at]), real(&p.colour[1][at]), real(&p.colour[2][at])
+        left, right = real(&p.small[at - BANDS]), real(&p.small[at + BANDS])
+        up, down = real(&p.small[at - HALF_LINE]), real(&p.small[at + HALF_LINE])
+        grey = real(&p.small[at]) * 2
+        third = splat_f32(3 * weight) / (r + g + b + <float>12.75)
+        out[0] = r * level
+        out[1] = g * level
+        out[2] = b * level
+        out[3] = magnitude(right - left) * level
+        out[4] = magnitude(down - up) * level
+        out[5] = magnitude(grey - left - right) * level
+        out[6] = magnitude(grey - up - down) * level
+        out[7] = r * third - weight
+        out[8] = b * third - weight
+        out[9] = height * weight
+        out[10] = splat_f32(weight)
+        out += CHANNELS
+
+
+cdef void opponent_channels(Planes *p, int y, int band, f32v *out) noexcept nogil:
+    """Log-opponents, saturation, the slopes of light, and distance from the centre line."""
+    cdef f32v r, g, b, value, outward, downward
+    cdef float weight, across, per_spread = 0.3 / p.light_spread, per_neper = 1 / NEPER
+    cdef float light_mean = p.light_mean, u_centre = p.u_centre, v_centre = p.v_centre
+    cdef float per_slope = 1 / (6 * NEPER)
+    cdef int x, at
+    for x in range(HALF_WIDTH):
+        at, weight = half_place(y, x * BANDS + band), ROOT_WEIGHTS[x]
+        across = (2 * x + 1 - HALF_WIDTH) * weight * <float>(1.0 / HALF_WIDTH)
+        r, g, b = real(&p.colour[0][at]), real(&p.colour[1][at]), real(&p.colour[2][at])
+        value = max_f32(max_f32(r, g), b)
+        outward = real(&p.light[at + BANDS]) - real(&p.light[at - BANDS])
+        downward = real(&p.light[at + HALF_LINE]) - real(&p.light[at - HALF_LINE])
+        out[0] = (real(&p.light[at]) - light_mean) * (per_spread * weight)
+        out[1] = (real(&p.u[at]) - u_centre) * (per_neper * weight)
+        out[2] = (real(&p.v[at]) - v_centre) * <float>(per_neper * weight / 2)
+        out[3] = (value - min_f32(min_f32(r, g), b)) * weight / (value + 5)
+        out[4] = outward * copysignf(per_slope * weight, across)
+        out[5] = downward * (per_slope * weight)
+        out[6] = magnitude(out[4])
+        out[7] = magnitude(out[5])
+        out[8] = splat_f32(across)
+        out[9] = splat_f32(fabsf(across))
+        out[10] = splat_f32(weight)
+        out += CHANNELS
+
+
+cdef inline void add_products(const f32v *pixels, int i, f32v *moments) noexcept nogil:
+    """Add a row of pixels to rows i and 9 - i of `moments`, which always make 11 sums."""
+    cdef f32v[CHANNELS] sums
+    cdef int _, k, partner = CHANNELS - 2 - i
+    for k in range(CHANNELS):
+        sums[k] = splat_f32(0)
+    for _ in range(HALF_WIDTH):
+        for k in range(CHANNELS):
+            if k <= i:
+                sums[k] = fma_f32(pixels[i], pixels[k], sums[k])
+            else:
+                sums[k] = fma_f32(pixels[partner], pixels[k - i - 1], sums[k])
+        pixels += CHANNELS
+    for k in range(CHANNELS):
+        moments[pair(i, k) if k <= i else pair(partner, k - i - 1)] += sums[k]
+
+
+cdef void band_moments(Planes *p, Channels channels, int band, f32v *moments) noexcept nogil:
+    cdef f32v[HALF_WIDTH * CHANNELS] pixels
+    cdef int y
+    memset(moments, 0, PAIRS * sizeof(f32v))
+    for y in range(HALF_ROWS):
+        channels(p, y, band, pixels)
+        # Spelled out, because only constant rows keep their sums in registers.
+        add_products(pixels, 5, moments)
+        add_products(pixels, 6, moments)
+        add_products(pixels, 7, moments)
+        add_products(pixels, 8, moments)
+        add_products(pixels, 9, moments)
+        add_products(pixels, 10, moments)
+
+
+cdef void negative_inverse(f32v *matrix) noexcept nogil:
+    """Sweep every pivot of a positive definite matrix, in place."""
+    cdef f32v[CHANNELS] column
+    cdef f32v reciprocal, factor
+    cdef int k, i, j
+    for k in range(CHANNELS):
+        for i in range(CHANNELS):
+            column[i] = matrix[pair(i, k)]
+        reciprocal = splat_f32(-1) / column[k]
+        for i in range(CHANNELS):
+            factor = column[i] * reciprocal
+            for j in range(i + 1):
+                matrix[pair(i, j)] = fma_f32(factor, column[j], matrix[pair(i, j)])
+        for i in range(CHANNELS):
+            matrix[pair(i, k)] = column[i] * -reciprocal
+        matrix[pair(k, k)] = reciprocal
+
+
+cdef void soft_logarithm(const f32v *moments, f32v *out) noexcept nogil:
+    """Codes of the sum over three poles c of M / (M + cI), which is I - c / (M + cI)."""
+    cdef float[3] poles = [1e-4, 2e-3, 4e-2]
+    cdef f32v[PAIRS] shifted
+    cdef int pole, i
+    memset(out, 0, PAIRS * sizeof(f32v))
+    for pole in range(3):
+        memcpy(shifted, moments, sizeof(shifted))
+        for i in range(CHANNELS):
+            shifted[pair(i, i)] += poles[pole]
+        negative_inverse(shifted)
+        for i in range(PAIRS):
+            out[i] = fma_f32(shifted[i], splat_f32(poles[pole]), out[i])
+    for i in range(CHANNELS):
+        shifted[i] = (out[pair(i, i)] + 3) * 42
+    for i in range(PAIRS):
+        out[i] = out[i] * 60 + 64
+    for i in range(CHANNELS):
+        out[pair(i, i)] = shifted[i]
+
+
+cdef uint8_t *write_moments(Planes *p, Channels channels, uint8_t *out) noexcept nogil:
+    """Write (pair of channels, cell) codes."""
+    cdef float[PAIRS][BANDS + LANES] bands
+    cdef float[PAIRS * CELLS + 1] values
+    cdef f32v[PAIRS] moments, codes
+    cdef int step, band, i
+    for step in range(BANDS // LANES):
+        band_moments(p, channels, step * LANES, moments)
+        for i in range(PAIRS):
+            store_f32(&bands[i][step * LANES], moments[i])
+            bands[i][BANDS] = 0
+    # Last lanes first: the sixteenth cell, which is only a band, is overwritten by the next pair.
+    for step in reversed(range(BANDS // LANES)):
+        band = step * LANES
+        for i in range(PAIRS):
+            moments[i] = load_f32(&bands[i][band]) + load_f32(&bands[i][band + 1])
+        soft_logarithm(moments, codes)
+        for i in range(PAIRS):
+            store_f32(&values[i * CELLS + band], codes[i])
+    return write_codes(values, PAIRS * CELLS, out)
+
+
+cdef uint8_t *write_picture(
+    const short *plane, float centre, float gain, uint8_t *out
+) noexcept nogil:
+    """Write the means of 2 x 2 half-size pixels, softly limited, in band order."""
+    cdef float[PICTURE] values
+    cdef const short *at
+    cdef f32v mean
+    cdef int y, i
+    for y in range(HALF_ROWS // 2):
+        for i in range(HALF_WIDTH // 2 * BANDS // LANES):
+            at = plane + half_place(2 * y, i * LANES + (i * LANES & -BANDS))
+            mean = real(at) + real(at + BANDS) + real(at + HALF_LINE) + real(at + HALF_LINE + BANDS)
+            mean = (mean / 4 - centre) * gain
+            store_f32(
+                &values[y * (HALF_WIDTH // 2 * BANDS) + i * LANES],
+                mean * 63 / sqrt_f32(mean * mean + 1) + 64,
+            )
+    return write_codes(values, PICTURE, out)
