@@ -9,6 +9,8 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
+include "view.pxi"
+
 ctypedef fused real:
     float
     double
@@ -120,6 +122,18 @@ cdef struct Scratch:
     int32_t *starts
 
 
+cdef void allocate(Scratch *scratch, Py_ssize_t room) except *:
+    """Room for this many limits, in one block that `own` points to."""
+    scratch.own = <double *>malloc(room * (3 * sizeof(double) + (2 + BUCKETS) * sizeof(int32_t)))
+    if scratch.own == NULL:
+        raise MemoryError
+    scratch.limits = scratch.own + room
+    scratch.spare = scratch.limits + room
+    scratch.within = <int32_t *>(scratch.spare + room)
+    scratch.own_within = scratch.within + room
+    scratch.starts = scratch.own_within + room
+
+
 cdef bint place_matches(
     const real *row, Py_ssize_t size, const int64_t *own, Py_ssize_t owned,
     const int64_t *cameras, int64_t camera, Scratch scratch, int64_t *rank, double *precision,
@@ -146,31 +160,37 @@ cdef bint place_matches(
     return scratch.within[matches] == size
 
 
-def rank(
-    const real[:, ::1] distances not None,
-    const int64_t[::1] order not None,
-    const int64_t[::1] first not None,
-    const int64_t[::1] last not None,
-    const int64_t[::1] probe_cameras not None,
-    const int64_t[::1] gallery_cameras not None,
-    int64_t[::1] ranks not None,
-    double[::1] precisions not None,
-):
+cdef void *vector(object array, const char *formats, Py_ssize_t length, int use) except? NULL:
+    """The memory of an array of `length` 8-byte items."""
+    cdef View found = view(array, formats, 1, use)
+    if found.shape[0] != length or <size_t>found.data % 8:
+        raise ValueError("the arrays' shapes disagree, or one is not aligned")
+    return found.data
+
+
+def rank(distances, order, first, last, probe_cameras, gallery_cameras, ranks, precisions):
     """Fill each probe's rank (0 without a match) and average precision.
 
     The gallery items of probe i's person are ``order[first[i]:last[i]]``. Those from the probe's
     own camera are left out of its ranking.
     """
-    cdef Py_ssize_t probes = distances.shape[0], size = distances.shape[1], i, room = 1
-    if not (
-        probes == first.shape[0] == last.shape[0] == probe_cameras.shape[0]
-        and probes == ranks.shape[0] == precisions.shape[0]
-        and 0 < size == order.shape[0] == gallery_cameras.shape[0] < INT32_MAX
-    ):
-        raise ValueError("the arrays' shapes disagree")
-    # Private copies, since an output may share memory with an index that was checked.
+    cdef View matrix = view(distances, "fd", 2, 0)
+    cdef Py_ssize_t probes = matrix.shape[0], size = matrix.shape[1], i, room = 1
+    cdef Py_ssize_t width = distances.itemsize
+    if not 0 < size < INT32_MAX or <size_t>matrix.data % width:
+        raise ValueError("distances must be aligned, with 1 to 2**31 - 2 columns")
+    cdef const int64_t *given = <int64_t *>vector(order, "lq", size, 0)
+    cdef const int64_t *firsts = <int64_t *>vector(first, "lq", probes, 0)
+    cdef const int64_t *lasts = <int64_t *>vector(last, "lq", probes, 0)
+    cdef const int64_t *camera = <int64_t *>vector(probe_cameras, "lq", probes, 0)
+    cdef const int64_t *cameras = <int64_t *>vector(gallery_cameras, "lq", size, 0)
+    cdef int64_t *rank_of = <int64_t *>vector(ranks, "lq", probes, WRITTEN)
+    cdef double *precision_of = <double *>vector(precisions, "d", probes, WRITTEN)
+
+    # The indices are checked in a private copy, since an output may share their memory.
     cdef int64_t *items = <int64_t *>malloc((size + 2 * probes) * sizeof(int64_t))
-    cdef int64_t *spans = items + size
+    cdef int64_t *starts = items + size
+    cdef int64_t *stops = starts + probes
     cdef Scratch scratch
     cdef bint ordered = True
     scratch.own = NULL
@@ -178,28 +198,27 @@ def rank(
         if items == NULL:
             raise MemoryError
         for i in range(size):
-            items[i] = order[i]
+            items[i] = given[i]
             if not 0 <= items[i] < size:
                 raise ValueError("an index is outside the gallery")
         for i in range(probes):
-            spans[2 * i], spans[2 * i + 1] = first[i], last[i]
-            if not 0 <= spans[2 * i] <= spans[2 * i + 1] <= size:
+            starts[i], stops[i] = firsts[i], lasts[i]
+            if not 0 <= starts[i] <= stops[i] <= size:
                 raise ValueError("a span is outside the gallery")
-            room = max(room, spans[2 * i + 1] - spans[2 * i] + 1)
-        scratch.own = <double *>malloc(room * (3 * 8 + (2 + BUCKETS) * 4))
-        if scratch.own == NULL:
-            raise MemoryError
-        scratch.limits = scratch.own + room
-        scratch.spare = scratch.limits + room
-        scratch.within = <int32_t *>(scratch.spare + room)
-        scratch.own_within = scratch.within + room
-        scratch.starts = scratch.own_within + room
+            room = max(room, stops[i] - starts[i] + 1)
+        allocate(&scratch, room)
         with nogil:
             for i in range(probes):
-                ordered &= place_matches(
-                    &distances[i, 0], size, items + spans[2 * i], spans[2 * i + 1] - spans[2 * i],
-                    &gallery_cameras[0], probe_cameras[i], scratch, &ranks[i], &precisions[i],
-                )
+                if width == sizeof(float):
+                    ordered &= place_matches(
+                        <float *>row(&matrix, i), size, items + starts[i], stops[i] - starts[i],
+                        cameras, camera[i], scratch, rank_of + i, precision_of + i,
+                    )
+                else:
+                    ordered &= place_matches(
+                        <double *>row(&matrix, i), size, items + starts[i], stops[i] - starts[i],
+                        cameras, camera[i], scratch, rank_of + i, precision_of + i,
+                    )
     finally:
         free(items)
         free(scratch.own)

@@ -89,7 +89,7 @@ def score_rows(
     def job(start: int, stop: int) -> None:
         part, block = slice(start, stop), rows(start, stop)
         # Rounding doubles to floats would make ties of distances that differ.
-        block = np.ascontiguousarray(block, np.float32 if block.dtype == np.float32 else np.float64)
+        block = np.require(block, np.float32 if block.dtype == np.float32 else np.float64, "CA")
         rank.rank(
             block,
             order,
