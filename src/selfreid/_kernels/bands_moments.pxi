@@ -2,6 +2,7 @@
 
 cdef enum:
     CHANNELS = 11  # the last is the constant 1
+    POLES = 3
     PAIRS = CHANNELS * (CHANNELS + 1) // 2
     PICTURE = HALF_PIXELS // 4
 
@@ -16,8 +17,8 @@ cdef float[BANDS] BAND_TOPS = [band / 4.0 for band in range(BANDS)]
 
 
 cdef inline int pair(int i, int j) noexcept nogil:
-    """The place of entry (i, j) of a symmetric matrix whose lower triangle is stored by rows."""
-    return i * (i + 1) // 2 + j if i >= j else j * (j + 1) // 2 + i
+    """The place of entry (i, j), i >= j, of a symmetric matrix stored as a triangle."""
+    return i * (i + 1) // 2 + j
 
 
 cdef inline f32v real(const short *at) noexcept nogil:
@@ -116,43 +117,43 @@ cdef void band_moments(Planes *p, Channels channels, int band, f32v *moments) no
         add_products(pixels, 10, moments)
 
 
-cdef void negative_inverse(f32v *matrix) noexcept nogil:
-    """Sweep every pivot of a positive definite matrix, in place."""
-    cdef f32v[CHANNELS] column
-    cdef f32v reciprocal, factor
-    cdef int k, i, j
-    for k in range(CHANNELS):
-        for i in range(CHANNELS):
-            column[i] = matrix[pair(i, k)]
-        reciprocal = splat_f32(-1) / column[k]
-        for i in range(CHANNELS):
-            factor = column[i] * reciprocal
-            for j in range(i + 1):
-                matrix[pair(i, j)] = fma_f32(factor, column[j], matrix[pair(i, j)])
-        for i in range(CHANNELS):
-            matrix[pair(i, k)] = column[i] * -reciprocal
-        matrix[pair(k, k)] = reciprocal
+cdef inline void dots(const f32v *a, const f32v *b, int count, f32v *out) noexcept nogil:
+    """The inner product of two runs of (count, POLES), for each pole."""
+    cdef int k, pole
+    for pole in range(POLES):
+        out[pole] = splat_f32(0)
+    for k in range(count):
+        for pole in range(POLES):
+            out[pole] = fma_f32(a[k * POLES + pole], b[k * POLES + pole], out[pole])
 
 
 cdef void soft_logarithm(const f32v *moments, f32v *out) noexcept nogil:
-    """Codes of the sum over three poles c of M / (M + cI), which is I - c / (M + cI)."""
-    cdef float[3] poles = [1e-4, 2e-3, 4e-2]
-    cdef f32v[PAIRS] shifted
-    cdef int pole, i
-    memset(out, 0, PAIRS * sizeof(f32v))
-    for pole in range(3):
-        memcpy(shifted, moments, sizeof(shifted))
-        for i in range(CHANNELS):
-            shifted[pair(i, i)] += poles[pole]
-        negative_inverse(shifted)
-        for i in range(PAIRS):
-            out[i] = fma_f32(shifted[i], splat_f32(poles[pole]), out[i])
+    """Codes of the sum over poles c of M / (M + cI), which is I - c / (M + cI)."""
+    cdef float[POLES] poles = [1e-4, 2e-3, 4e-2]
+    # Below the diagonal, the Cholesky factor of M + cI. On and above it, its inverse, transposed.
+    cdef f32v[CHANNELS][CHANNELS][POLES] a
+    cdef f32v[POLES] found
+    cdef f32v inverses
+    cdef int i, j, p
+    for j in range(CHANNELS):
+        dots(a[j][0], a[j][0], j, found)
+        for p in range(POLES):
+            a[j][j][p] = splat_f32(1) / sqrt_f32(moments[pair(j, j)] - found[p] + poles[p])
+        for i in range(j + 1, CHANNELS):
+            dots(a[i][0], a[j][0], j, found)
+            for p in range(POLES):
+                a[i][j][p] = (moments[pair(i, j)] - found[p]) * a[j][j][p]
     for i in range(CHANNELS):
-        shifted[i] = (out[pair(i, i)] + 3) * 42
-    for i in range(PAIRS):
-        out[i] = out[i] * 60 + 64
+        for j in range(i):
+            dots(a[i][j], a[j][j], i - j, found)
+            for p in range(POLES):
+                a[j][i][p] = found[p] * -a[i][i][p]
     for i in range(CHANNELS):
-        out[pair(i, i)] = shifted[i]
+        for j in range(i + 1):
+            dots(a[i][i], a[j][i], CHANNELS - i, found)
+            inverses = found[0] * poles[0] + found[1] * poles[1] + found[2] * poles[2]
+            out[pair(i, j)] = 64 - inverses * 60
+        out[pair(i, i)] = 126 - inverses * 42
 
 
 cdef uint8_t *write_moments(Planes *p, Channels channels, uint8_t *out) noexcept nogil:

@@ -6,7 +6,9 @@ include "view.pxi"
 ctypedef void (*Describe)(const uint8_t *pixels, void *scratch, uint8_t *out) noexcept nogil
 
 
-cdef describe_crops(Describe describe, size_t scratch, pixels, int height, int width, out, int codes):
+cdef describe_crops(
+    Describe describe, size_t scratch, pixels, int height, int width, out, int codes
+):
     """Describe each planar RGB crop of `pixels` (n, 3, height, width) into `out` (n, codes)."""
     cdef View crops = view(pixels, "B", 4, 0), rows = view(out, "B", 2, WRITTEN)
     cdef Py_ssize_t i

@@ -8,6 +8,7 @@ A strip of VECTOR_BYTES output rows is blended vertically, transposed so that it
 the lanes, blended horizontally and transposed back. The channels come apart on the way, for free.
 """
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport isfinite
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uintptr_t
 from libc.stdlib cimport free, labs, malloc
@@ -154,12 +155,23 @@ cdef void write_plane(
                 memcpy(out + y * width + x, &edge[16 * y], count)
 
 
+cdef inline void pack_row(
+    const uint8_t *red, Py_ssize_t count, Py_ssize_t pixel, Py_ssize_t channel, uint8_t *out
+) noexcept nogil:
+    cdef Py_ssize_t x
+    for x in range(count):
+        out[3 * x], out[3 * x + 1], out[3 * x + 2] = (
+            red[x * pixel], red[x * pixel + channel], red[x * pixel + 2 * channel]
+        )
+
+
 cdef Source pack(Source s, uint8_t *out, Py_ssize_t step) noexcept nogil:
-    cdef Py_ssize_t x, y, c
+    cdef Py_ssize_t y
     for y in range(s.height):
-        for x in range(s.width):
-            for c in range(3):
-                out[y * step + 3 * x + c] = s.red[y * s.row + x * s.pixel + c * s.channel]
+        if s.pixel == 1:  # a view of planes, as from a tensor; the constant lets this vectorise
+            pack_row(s.red + y * s.row, s.width, 1, s.channel, out + y * step)
+        else:
+            pack_row(s.red + y * s.row, s.width, s.pixel, s.channel, out + y * step)
     return Source(out, s.height, s.width, step, 3, 1)
 
 
@@ -292,6 +304,7 @@ def pictures(images, bint bgr, out, usable):
     cdef Job job = job_for(out, usable, count, bgr)
     cdef View image
     for i in range(count):
+        PyErr_CheckSignals()
         held = images[i]
         image = view(held, "B", 3, STRIDED)
         with nogil:
