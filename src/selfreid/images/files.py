@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MAX_PIXELS = 80_000_000
 MAX_SIDE = resize.MAX_SIDE
+_LIMITS = f"the limits are {MAX_PIXELS:,} pixels and {MAX_SIDE:,} a side"
 
 # Pillow knows many more formats, some of which it reads by running another program.
 _FORMATS = {
@@ -40,10 +41,7 @@ def is_image(path: Path) -> bool:
 def check_size(height: int, width: int) -> None:
     """Refuse an image that is past the limits."""
     if height * width > MAX_PIXELS or height > MAX_SIDE or width > MAX_SIDE:
-        raise ValueError(
-            f"an image of {width} x {height} is too large: "
-            f"the limits are {MAX_PIXELS:,} pixels and {MAX_SIDE:,} a side"
-        )
+        raise ValueError(f"an image of {width} x {height} is too large: {_LIMITS}")
 
 
 def read(path: Path) -> Bytes:
@@ -55,6 +53,8 @@ def read(path: Path) -> Bytes:
             return decode(Image.open(file, formats=tuple(_FORMATS)))
         except UnidentifiedImageError:
             problem = f"it is damaged, or none of {', '.join(_FORMATS)}"
+        except Image.DecompressionBombError:
+            problem = f"it is too large: {_LIMITS}"
         except Exception as error:  # each of Pillow's decoders has errors of its own
             problem = str(error)
     raise ValueError(f"cannot read the image {os.fspath(path)}: {problem}")
