@@ -61,8 +61,9 @@ def write(
     """Store JSON `fields` and `arrays` at exactly `path`, atomically."""
     header = {"kind": kind, "version": FORMAT_VERSION, "fingerprint": fingerprint, **fields}
     contents: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+    contents.update(arrays)
     with replacing(path) as file:
-        np.savez(file, **contents, **arrays)
+        np.savez(file, **contents)
 
 
 class Stored:

@@ -1,0 +1,66 @@
+"""Each camera's mean, which is taken from every projection made for that camera."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from selfreid.arrays import Array, Floats, Ints, labels
+from selfreid.storage import Stored
+
+MAX_CAMERAS = 1000
+
+
+class Omitted:
+    """The default of `camera`. It differs from None, which asks for the mean of all cameras."""
+
+    def __repr__(self) -> str:
+        return "<omitted>"
+
+
+OMITTED = Omitted()
+
+
+class CameraMeans:
+    """`offsets` has a row for the mean of all cameras, then one for each of `names`."""
+
+    def __init__(self, names: Sequence[str], offsets: Floats) -> None:
+        self.names = tuple(names)
+        self.offsets = offsets
+        self._rows = {name: row for row, name in enumerate(self.names, 1)}
+
+    def rows(self, camera: Any, count: int) -> Ints | int:
+        """The row of `offsets` for each of `count` crops, or one row for them all."""
+        if camera is None or not self.names:
+            return 0
+        if type(camera) in (str, int):
+            return self._row(str(camera))
+        if camera is OMITTED:
+            raise ValueError(
+                f"this model has a mean for each camera: pass camera= as one of {self.names}, "
+                "or camera=None for the mean of all"
+            )
+        names, which = np.unique(labels(camera, count, "camera"), return_inverse=True)
+        return np.array([self._row(str(name)) for name in names], np.int64)[which]
+
+    def _row(self, name: str) -> int:
+        if name not in self._rows:
+            raise ValueError(
+                f"camera {name!r} is not one of this model's, {self.names}: add it with `adapt`, "
+                "or pass camera=None for the mean of all"
+            )
+        return self._rows[name]
+
+    def fields(self) -> dict[str, Any]:
+        return {"cameras": list(self.names)}
+
+    def arrays(self) -> dict[str, Array]:
+        return {"camera_means": self.offsets}
+
+    @classmethod
+    def restore(cls, stored: Stored, width: int) -> CameraMeans:
+        names = stored.field("cameras", list)
+        stored.require(all(type(name) is str for name in names), "a camera's name is not text")
+        return cls(names, stored.array("camera_means", np.float32, len(names) + 1, width))

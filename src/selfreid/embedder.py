@@ -1,0 +1,98 @@
+"""Everything that `fit` produces, and the path from descriptor rows to embeddings."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from selfreid import classifiers
+from selfreid.arrays import Array, Bools, Floats, Ints
+from selfreid.cameras import CameraMeans
+from selfreid.descriptors import Descriptor
+from selfreid.images import as_crops
+from selfreid.projection import Projection, centre
+from selfreid.space import Space
+from selfreid.storage import Stored
+
+SKETCH_WIDTH = 1024
+
+
+class Embedder(NamedTuple):
+    """Immutable, so that a thread that is embedding never sees half of a refit."""
+
+    blocks: tuple[int, ...]
+    projection: Projection
+    means: CameraMeans
+    space: Space
+    classifier: classifiers.Classifier | None = None
+
+    def __call__(self, rows: Array, usable: Bools, cameras: Ints | int) -> Floats:
+        """Embed descriptor `rows`, less the rows `cameras` of the camera means."""
+        parts, space = self.projection(rows), self.space
+        width = space.width or parts.shape[1]
+        centre(parts, self.means.offsets, cameras, usable, width, space.unit)
+        if self.classifier is None:
+            return parts
+        embedded = np.empty((len(parts), parts.shape[1] + 1), np.float32)
+        embedded[:, :-1] = parts
+        embedded[:, -1] = self.classifier(rows, parts[:, :width]) * usable
+        return embedded
+
+    def fields(self) -> dict[str, Any]:
+        return {"blocks": list(self.blocks), **self.space.fields()}
+
+    def arrays(self) -> dict[str, Array]:
+        """With `fields`, all that the fingerprint covers: everything but the camera means."""
+        voting = self.classifier.arrays() if self.classifier else {}
+        return {**self.projection.arrays(), **self.space.arrays(), **voting}
+
+    def fingerprint(self, descriptor: str | None) -> str:
+        """The same for two embedders only if their embeddings can be compared."""
+        import hashlib
+
+        digest = hashlib.sha256(json.dumps([descriptor, self.fields()], sort_keys=True).encode())
+        for _, array in sorted(self.arrays().items()):
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:32]
+
+    @classmethod
+    def restore(cls, stored: Stored, descriptor: Descriptor | None) -> Embedder:
+        blocks = tuple(stored.field("blocks", list))
+        projection, space = Projection.restore(stored), Space.restore(stored)
+        stored.require(
+            all(type(width) is int and width > 0 for width in blocks)
+            and (descriptor is None or blocks == descriptor.blocks)
+            and projection.inputs == sum(blocks)
+            and projection.outputs == (space.width or 0) * (1 + space.categories),
+            "its descriptor, projection and embeddings differ in width",
+        )
+        means = CameraMeans.restore(stored, projection.outputs)
+        voting = classifiers.restore(stored, sum(blocks), space) if space.categories else None
+        return cls(blocks, projection, means, space, voting)
+
+    @classmethod
+    def untrained(cls, descriptor: Descriptor) -> Embedder:
+        """A signed sketch of the descriptor, centred on crops of noise."""
+        blocks = descriptor.blocks
+        projection = Projection.sketch(descriptor.width, SKETCH_WIDTH, blocks, descriptor.scales)
+        crops = as_crops(_noise(), color="rgb")
+        mean = projection(descriptor.codes(crops, 0, len(crops))[0]).mean(axis=0, keepdims=True)
+        return cls(blocks, projection, CameraMeans((), mean), Space(SKETCH_WIDTH, unit=True))
+
+
+def _noise(count: int = 32) -> Array:
+    """Crops with detail at every scale and muted colours, as photographs have.
+
+    Galleries of unfitted models depend on these exact pixels, so they can never change.
+    """
+    import hashlib
+
+    total = np.zeros((count, 1, 1, 3), np.int16)
+    for height, width, strength in ((2, 1, 7), (8, 3, 5), (32, 12, 4), (64, 24, 2)):
+        noise = hashlib.shake_128(bytes([height])).digest(count * height * width * 4)
+        draws = np.frombuffer(noise, np.int8).reshape(count, height, width, 4).astype(np.int16)
+        total = total.repeat(height // total.shape[1], 1).repeat(width // total.shape[2], 2)
+        total += (draws[..., :1] * 4 + draws[..., 1:]) * strength >> 6
+    return (total + 100).clip(0, 255).astype(np.uint8)

@@ -1,0 +1,1 @@
+"""Learning a metric. Only `fit` and `calibrate` import this package, which needs SciPy."""

@@ -1,0 +1,61 @@
+"""Sums and choices over rows that are grouped by person, camera or track."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from selfreid.arrays import Array, Ints
+
+CHUNK = 1024
+
+
+def numbered(*keys: Array) -> Ints:
+    """Each row's group, counted from 0 in the order of the keys."""
+    number = np.zeros(len(keys[0]), np.int64)
+    for key in keys:
+        names, index = np.unique(key, return_inverse=True)
+        number = np.unique(number * len(names) + index, return_inverse=True)[1]
+    return number
+
+
+def turns(group: Ints) -> Ints:
+    """How many earlier rows each row's group has."""
+    order = np.argsort(group, kind="stable")
+    turn = np.empty(len(group), np.int64)
+    turn[order] = np.arange(len(group)) - np.searchsorted(group[order], group[order])
+    return turn
+
+
+def fair_sample(group: Ints, count: int, seed: int) -> Ints:
+    """At most `count` rows, in order, taken from each group in turn."""
+    shuffled = np.random.default_rng(seed).permutation(len(group))
+    return np.sort(shuffled[np.argsort(turns(group[shuffled]), kind="stable")[:count]])
+
+
+def averaging(group: Ints, weights: Array | None = None, groups: int = 0) -> Any:
+    """The sparse matrix that takes rows to the weighted mean of each group."""
+    weights = np.ones(len(group)) if weights is None else weights
+    totals = np.bincount(group, weights, groups)
+    shares = (weights / totals[group]).astype(np.float32)
+    return sparse.csc_array((shares, (group, np.arange(len(group)))), (len(totals), len(group)))
+
+
+def chunks(count: int, size: int = CHUNK) -> Iterator[slice]:
+    """Slices that cover ``range(count)``. They bound memory, and let Ctrl-C be heard."""
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def scatter(rows: Array, group: Ints, weights: Array | None = None) -> Array:
+    """The sum of outer products of rows less their group's mean, with a weight for each group."""
+    means = averaging(group) @ rows
+    total = np.zeros((rows.shape[1], rows.shape[1]), rows.dtype)
+    for chunk in chunks(len(rows), 2 * CHUNK):
+        residuals = rows[chunk] - means[group[chunk]]
+        if weights is not None:
+            residuals *= np.sqrt(weights[group[chunk], None])
+        total += residuals.T @ residuals
+    return total

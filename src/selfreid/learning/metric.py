@@ -1,0 +1,72 @@
+"""Learning one metric with any learner, and assembling metrics into an embedder."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from selfreid.arrays import Array, Bools, Floats
+from selfreid.cameras import CameraMeans
+from selfreid.embedder import Embedder
+from selfreid.learning.fisher import Fisher
+from selfreid.learning.groups import chunks, fair_sample, numbered
+from selfreid.learning.kissme import kissme
+from selfreid.learning.lfda import lfda
+from selfreid.learning.reduction import Reduced
+from selfreid.learning.training_set import TrainingSet
+from selfreid.learning.tuning import Tuning
+from selfreid.projection import centre
+from selfreid.settings import Learner, Settings
+from selfreid.space import Space
+
+LEARNERS: dict[str, Learner] = {"lfda": lfda, "kissme": kissme}
+MAX_REFERENCES = 2000
+REFERENCE_FLOATS = 1 << 18  # a megabyte of the model's file
+
+
+def learn_metric(
+    reduced: Reduced, settings: Settings, tuning: Tuning, rows: Bools | None = None
+) -> Array:
+    """The matrix that the settings' learner finds for these `rows`, or for all."""
+    y, person, pieces = reduced.y, reduced.training.person, reduced.pieces
+    if rows is not None:
+        y, person, pieces = y[rows], numbered(person[rows]), pieces[rows[reduced.piece_rows]]
+    if not settings.published:
+        return Fisher(y, person, pieces).solve(*tuning)
+    learner = settings.learner if callable(settings.learner) else LEARNERS[settings.learner]
+    matrix = np.asarray(learner(y.copy(), person.copy(), tuning.width), np.float32)
+    if matrix.ndim != 2 or len(matrix) != y.shape[1] or not 0 < matrix.shape[1] <= tuning.width:
+        raise ValueError(
+            f"the learner must return a matrix of shape ({y.shape[1]}, at most {tuning.width}), "
+            f"not {matrix.shape}"
+        )
+    return matrix
+
+
+def assemble(reduced: Reduced, metrics: list[Array], settings: Settings) -> tuple[Embedder, Floats]:
+    """The embedder of a global metric and any categories' metrics, as yet with no classifier.
+
+    Also returns the training rows' global embeddings. Means and references are taken through the
+    finished projection, so its rounding of the weights leaves no offset.
+    """
+    training, ours = reduced.training, not settings.published
+    width = max(metric.shape[1] for metric in metrics)
+    padded = [np.pad(metric, ((0, 0), (0, width - metric.shape[1]))) for metric in metrics]
+    projection = reduced.projection(np.hstack(padded))
+    parts = np.vstack([projection(training.rows(chunk)) for chunk in chunks(len(training))])
+    weights, which = training.centring(per_camera=ours)
+    means = CameraMeans(training.camera_names if ours else (), weights @ parts)
+    centre(parts, means.offsets, which, np.ones(len(parts), bool), width, ours)
+    embedded = np.ascontiguousarray(parts[:, :width])
+    space = Space(
+        width,
+        unit=ours,
+        categories=len(metrics) - 1,
+        alpha=settings.alpha if len(metrics) > 1 else 1,
+        references=_references(training, embedded, settings.seed) if ours else None,
+    )
+    return Embedder(training.blocks, projection, means, space), embedded
+
+
+def _references(training: TrainingSet, embedded: Floats, seed: int) -> Floats:
+    count = min(MAX_REFERENCES, REFERENCE_FLOATS // embedded.shape[1])
+    return embedded[fair_sample(training.track, count, seed)]

@@ -1,0 +1,199 @@
+"""The labelled rows that a model learns from, read once and held in bounded memory."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from selfreid import vectors
+from selfreid.arrays import Array, Bools, Floats, Ints, labels
+from selfreid.cameras import MAX_CAMERAS
+from selfreid.descriptors import Descriptor
+from selfreid.images import Crops, as_crops
+from selfreid.learning.groups import averaging, chunks, numbered, turns
+from selfreid.progress import shown
+from selfreid.threads import in_chunks
+
+MAX_ROWS = 32_768
+MAX_BYTES = 512 << 20
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Rows `index` of `held`: a descriptor's byte codes, or users' float vectors."""
+
+    held: Array
+    index: Ints
+    person: Ints
+    camera: Ints  # index into camera_names; 0 if there are none
+    camera_names: tuple[str, ...]
+    descriptor: Descriptor | None
+    blocks: tuple[int, ...]
+    scales: Floats  # one for each column
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @property
+    def track(self) -> Ints:
+        """The crops of one person in one camera are a track."""
+        return numbered(self.person, self.camera)
+
+    def rows(self, which: Any) -> Array:
+        """Rows as a projection takes them."""
+        return self.held[self.index[which]]
+
+    def values(self, which: Any) -> Floats:
+        """Rows with each block at its scale."""
+        return self.rows(which) * self.scales
+
+    def combined(self, weights: Any) -> Floats:
+        """``weights @ values``, for dense or sparse weights."""
+        total = np.zeros((weights.shape[0], len(self.scales)), np.float32)
+        for chunk in chunks(len(self)):
+            total += weights[:, chunk] @ self.values(chunk)
+        return total
+
+    def take(self, which: Any) -> TrainingSet:
+        index, person, camera = self.index[which], self.person[which], self.camera[which]
+        return replace(self, index=index, person=numbered(person), camera=camera)
+
+    def centring(self, per_camera: bool) -> tuple[Floats, Ints]:
+        """Weights (means, n) for the mean of all rows, then of each camera; and each row's mean.
+
+        Each track counts once, however long it is. The mean of a camera that has seen few people
+        would be mostly those people, so it is drawn towards the mean of all.
+        """
+        if not per_camera:
+            return np.full((1, len(self)), 1 / len(self), np.float32), np.zeros_like(self.camera)
+        track = self.track
+        share = 1 / np.bincount(track)[track]
+        overall = share / share.sum()
+        if not self.camera_names:
+            return overall[None].astype(np.float32), self.camera
+        count = len(self.camera_names)
+        people = np.bincount(self.camera, share, count)[:, None]
+        trust = people**2 / (people**2 + 9)
+        own = averaging(self.camera, share, count).toarray()
+        weights = np.vstack([overall, trust * own + (1 - trust) * overall], dtype=np.float32)
+        return weights, self.camera + 1
+
+
+def gather(
+    descriptor: Descriptor | None,
+    source: Any,
+    ids: Any,
+    cameras: Any,
+    color: str | None,
+    seed: int,
+    progress: bool | None = False,
+    workers: int = 1,
+) -> TrainingSet:
+    """Check the user's input and describe it. Unusable crops are left out."""
+    if descriptor is None:
+        parts, usable = vectors.as_blocks(source)
+        count, row_bytes = len(usable), 4 * sum(part.shape[1] for part in parts)
+    else:
+        crops = as_crops(source, color=color)
+        count, row_bytes = len(crops), descriptor.width
+    person, camera, names = number_labels(ids, cameras, count)
+    require_pairs(person)
+    chosen = choose_rows(person, camera, capacity(row_bytes), seed)
+    if descriptor is None:
+        held, usable = vectors.joined(parts, chosen), usable[chosen]
+        blocks = tuple(part.shape[1] for part in parts)
+    else:
+        held, usable = describe(descriptor, crops.take(chosen), progress, workers)
+        blocks = descriptor.blocks
+        warn_if_grey(crops)
+    return from_rows(held, usable, person[chosen], camera[chosen], names, descriptor, blocks)
+
+
+def from_rows(
+    held: Array,
+    usable: Bools,
+    person: Ints,
+    camera: Ints,
+    names: tuple[str, ...],
+    descriptor: Descriptor | None,
+    blocks: tuple[int, ...],
+) -> TrainingSet:
+    """The training set of the usable rows. Users' blocks are scaled to equal variance."""
+    index = np.flatnonzero(usable)
+    require_pairs(person[index])
+    if descriptor is None:
+        sample = held[index[:: -(-len(index) // 2048)]]
+        variance = np.add.reduceat(sample.var(0, np.float64), np.cumsum((0, *blocks[:-1])))
+        per_block = 1 / np.sqrt(np.where(variance > 0, variance, 1))
+    else:
+        per_block = np.array(descriptor.scales)
+    scales = np.repeat(per_block, blocks).astype(np.float32)
+    person, camera = numbered(person[index]), camera[index]
+    return TrainingSet(held, index, person, camera, names, descriptor, blocks, scales)
+
+
+def number_labels(ids: Any, cameras: Any, count: int) -> tuple[Ints, Ints, tuple[str, ...]]:
+    """Each row's person and camera as numbers, and the cameras' names."""
+    person = numbered(labels(ids, count, "ids"))
+    if cameras is None:
+        return person, np.zeros(count, np.int64), ()
+    names, camera = np.unique(labels(cameras, count, "cameras"), return_inverse=True)
+    if len(names) > MAX_CAMERAS:
+        raise ValueError(f"there are {len(names)} cameras, but a model takes at most {MAX_CAMERAS}")
+    return person, camera, tuple(names.tolist())
+
+
+def require_pairs(person: Ints) -> None:
+    people = len(np.unique(person))
+    if people < 2:
+        raise ValueError(f"learning needs crops of at least two people, but there are {people}")
+    if people == len(person):
+        raise ValueError("nobody is seen twice: learning needs two or more crops of some people")
+
+
+def capacity(row_bytes: int) -> int:
+    """How many rows may be held."""
+    return max(4, min(MAX_ROWS, MAX_BYTES // row_bytes))
+
+
+def choose_rows(person: Ints, camera: Ints, count: int, seed: int) -> Ints:
+    """At most `count` rows. Long tracks are thinned first, and whole people are dropped last."""
+    if len(person) <= count:
+        return np.arange(len(person))
+    rng = np.random.default_rng(seed)
+    shuffled = rng.permutation(len(person))
+    person = person[shuffled]
+    by_turn = np.argsort(turns(numbered(person, camera[shuffled])), kind="stable")
+    shuffled, person = shuffled[by_turn], person[by_turn]
+    # A person's rows now alternate between cameras. The first two make a pair, and go together.
+    queue = rng.permutation(person.max() + 1)[person]
+    alone = np.bincount(person)[person] == 1
+    return np.sort(shuffled[np.lexsort((queue, turns(person) // 2 + 1.5 * alone))[:count]])
+
+
+def describe(
+    descriptor: Descriptor, crops: Crops, progress: bool | None = False, workers: int = 1
+) -> tuple[Array, Bools]:
+    """The codes of all `crops`, and which are usable."""
+    codes, usable = np.empty((len(crops), descriptor.width), np.uint8), np.empty(len(crops), bool)
+    for chunk in shown(list(chunks(len(crops), 256)), "describing", progress):
+
+        def job(start: int, stop: int, first: int = chunk.start) -> None:
+            rows = slice(first + start, first + stop)
+            codes[rows], usable[rows] = descriptor.codes(crops, rows.start, rows.stop)
+
+        in_chunks(job, chunk.stop - chunk.start, 32, workers)
+    return codes, usable
+
+
+def warn_if_grey(crops: Crops) -> None:
+    """Warn if no crop of an even sample has colour, as under infrared light."""
+    sample = crops.take(np.arange(0, len(crops), -(-len(crops) // 64)))
+    pixels = sample.resized(0, len(sample), (16, 8))[0]
+    if np.ptp(pixels, axis=1).max() <= 2:
+        warnings.warn(
+            "the crops are grey: colour, which matching mostly relies on, is missing", stacklevel=4
+        )

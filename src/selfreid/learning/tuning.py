@@ -1,0 +1,84 @@
+"""Choosing the default learner's ridge and width on people held out of the training set."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from selfreid.arrays import Array, Bools
+from selfreid.learning.fisher import Fisher
+from selfreid.learning.groups import fair_sample
+from selfreid.learning.ranking import folds, match_ranks, probe_rows
+from selfreid.learning.reduction import Reduced
+from selfreid.space import Space
+
+RIDGES = (0.008, 0.025, 0.08, 0.25, 0.8, 2.5, 8.0, 25.0)
+USUAL = RIDGES.index(0.25)
+FEW_PEOPLE = 200  # fewer than this span too few directions, and need pieces
+MAX_HELD_OUT = 3000
+
+
+class Tuning(NamedTuple):
+    ridge: float
+    width: int
+
+
+def widths(described: bool, dim: int | None) -> tuple[int, ...]:
+    """The widths to choose from. A descriptor's are kept small, as each costs time to embed."""
+    return (dim,) if dim else (128, 192) if described else (128, 256, 512)
+
+
+def tune(reduced: Reduced, choices: tuple[int, ...], seed: int) -> Tuning:
+    """Leave the usual ridge, or widen the vectors, only where held-out ranks clearly improve."""
+    trials = [_Trial(reduced, held) for held in folds(reduced.training, seed)]
+    if not trials:
+        return Tuning(RIDGES[USUAL], choices[-1])
+
+    @cache
+    def losses(step: int) -> Array:
+        return np.hstack([trial.losses(RIDGES[step], choices) for trial in trials])
+
+    best = USUAL
+    for direction in (-1, 1):
+        while 0 <= (step := best + direction) < len(RIDGES) and _clearly_less(
+            losses(step)[-1], losses(best)[-1]
+        ):
+            best = step
+        if best != USUAL:
+            break
+    # With few people a fold is too small to show a gain, and the widest is the safe choice.
+    width = len(choices) - 1
+    if not len(reduced.pieces):
+        while width and losses(best)[width - 1].mean() < 1.03 * losses(best)[-1].mean():
+            width -= 1
+    return Tuning(RIDGES[best], choices[width])
+
+
+def _clearly_less(a: Array, b: Array) -> bool:
+    """Whether the paired losses `a` are lower than `b` by more than one standard error."""
+    return bool((b - a).mean() > (b - a).std() / np.sqrt(len(a)))
+
+
+class _Trial:
+    """A learner on some people, and the centred rows of the others."""
+
+    def __init__(self, reduced: Reduced, held: Bools) -> None:
+        training, rest = reduced.training, reduced.take(~held)
+        self._fisher = Fisher(rest.y, rest.training.person, rest.pieces)
+        rows = np.flatnonzero(held)[fair_sample(training.track[held], MAX_HELD_OUT, 0)]
+        self._y, self._person = reduced.y[rows], training.person[rows]
+        self._probes = probe_rows(self._person, training.camera[rows])
+
+    def losses(self, ridge: float, choices: tuple[int, ...]) -> Array:
+        """(widths, people): the mean log rank of each held-out person's probes."""
+        projected = self._y @ self._fisher.solve(ridge, choices[-1])
+        person = np.unique(self._person[self._probes], return_inverse=True)[1]
+        losses = []
+        for width in choices:
+            part = projected[:, :width]
+            part = part / (np.linalg.norm(part, axis=1, keepdims=True) + np.float32(1e-20))
+            ranks = match_ranks(Space(None, unit=True), part, self._person, self._probes, True)
+            losses.append(np.bincount(person, np.log(ranks)) / np.bincount(person))
+        return np.array(losses)

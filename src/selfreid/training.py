@@ -1,0 +1,99 @@
+"""The steps of training, in the paper's order."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from selfreid.arrays import Array, Bools, Floats
+from selfreid.embedder import Embedder
+from selfreid.learning.categories import categorise, learn_classifier
+from selfreid.learning.groups import chunks
+from selfreid.learning.metric import assemble, learn_metric
+from selfreid.learning.ranking import folds, match_ranks, probe_rows
+from selfreid.learning.reduction import PUBLISHED_COMPONENTS, Reduced, reduce, reduce_published
+from selfreid.learning.training_set import TrainingSet
+from selfreid.learning.tuning import FEW_PEOPLE, Tuning, tune, widths
+from selfreid.progress import shown
+from selfreid.settings import Settings
+from selfreid.space import Space
+
+
+class HeldOut(NamedTuple):
+    """Training rows as embedded by a model that never saw their people."""
+
+    rows: Bools
+    space: Space
+    embedded: Floats
+
+
+def prepare(training: TrainingSet, settings: Settings) -> tuple[Reduced, Tuning]:
+    """PCA, and the choices that depend on the data."""
+    if settings.published:
+        return reduce_published(training), Tuning(0, settings.dim or PUBLISHED_COMPONENTS)
+    choices = widths(training.descriptor is not None, settings.dim)
+    reduced = reduce(training, with_pieces=training.person.max() < max(FEW_PEOPLE, choices[-1]))
+    return reduced, tune(reduced, choices, settings.seed)
+
+
+def train(reduced: Reduced, settings: Settings, tuning: Tuning) -> tuple[Embedder, dict[str, Any]]:
+    """The embedder, and a report of what was learned."""
+    training = reduced.training
+    people = int(training.person.max()) + 1
+    report: dict[str, Any] = {"crops": len(training), "people": people}
+    report["components"] = reduced.y.shape[1]
+    if not settings.published:
+        report["ridge"] = tuning.ridge
+
+    # 1. Learn the global metric.
+    metric = learn_metric(reduced, settings, tuning)
+    embedder, embedded = assemble(reduced, [metric], settings)
+    if settings.categories == 1:
+        return embedder, report
+
+    # 2. Rank the training probes, and 3. cut the ranks into categories.
+    probes = probe_rows(training.person, training.camera)
+    if settings.published:
+        ranks = match_ranks(embedder.space, embedded, training.person, probes)
+    else:  # this metric ranks its own training probes first every time
+        ranks = _held_out_ranks(reduced, settings, tuning, probes)
+    by_person = categorise(ranks, training.person[probes], people, settings)
+    report["people_per_category"] = np.bincount(by_person[by_person >= 0]).tolist()
+    category, count = by_person[training.person], int(by_person.max()) + 1
+    if count == 1:
+        return embedder, report
+
+    # 4. Learn a metric for each category, and 5. a classifier that predicts a probe's category.
+    metrics = [learn_metric(reduced, settings, tuning, category == c) for c in range(count)]
+    embedder, embedded = assemble(reduced, [metric, *metrics], settings)
+    classifier = learn_classifier(training, embedded, probes, category, settings)
+    return embedder._replace(classifier=classifier), report
+
+
+def hold_out(
+    reduced: Reduced,
+    settings: Settings,
+    tuning: Tuning,
+    progress: bool | None = False,
+    every: bool = False,
+) -> list[HeldOut]:
+    """Train again without each fold of people, and embed that fold."""
+    results = []
+    for rows in shown(folds(reduced.training, settings.seed, every), "holding out", progress):
+        embedder, _ = train(reduced.take(~rows), settings, tuning)
+        held = reduced.training.take(rows)
+        _, cameras = held.centring(per_camera=not settings.published)
+        usable = np.ones(len(held), bool)
+        parts = [embedder(held.rows(c), usable[c], cameras[c]) for c in chunks(len(held))]
+        results.append(HeldOut(rows, embedder.space, np.vstack(parts)))
+    return results
+
+
+def _held_out_ranks(reduced: Reduced, settings: Settings, tuning: Tuning, probes: Bools) -> Array:
+    ranks, person = np.ones(len(probes)), reduced.training.person
+    for rows, space, embedded in hold_out(
+        reduced, settings._replace(categories=1), tuning, every=True
+    ):
+        ranks[rows & probes] = match_ranks(space, embedded, person[rows], probes[rows])
+    return ranks[probes]
