@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+import os
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from selfreid import settings, storage, vectors
-from selfreid.arrays import Array, Bools, Floats
+from selfreid.arrays import Array, Bools, Floats, labels
 from selfreid.cameras import OMITTED
 from selfreid.descriptors import DESCRIPTORS, Descriptor
 from selfreid.embedder import Embedder
 from selfreid.images import as_crops
 from selfreid.projection import centre
 from selfreid.space import Space
+from selfreid.strangers import Strangers
 from selfreid.threads import blas_threads, in_chunks
 
 _CHUNK = 32  # crops whose codes are still in cache when they are projected
 _COSINE = Space(None, unit=True)
+_replacing = threading.Lock()  # cameras may adapt one model from their own threads
+os.register_at_fork(
+    before=_replacing.acquire, after_in_parent=_replacing.release, after_in_child=_replacing.release
+)
 
 
 class Learned(NamedTuple):
@@ -27,7 +34,7 @@ class Learned(NamedTuple):
     embedder: Embedder | None
     fingerprint: str
     report: dict[str, Any]
-    strangers: Any = None
+    strangers: Strangers | None = None
 
 
 class Model:
@@ -88,7 +95,7 @@ class Model:
         `thresholds=False` skips the refits that only `false_accept=` needs.
         """
         from selfreid.learning.training_set import gather
-        from selfreid.training import prepare, train
+        from selfreid.training import finish, prepare
 
         if self.settings.learner is _lost_learner:
             _lost_learner()
@@ -96,13 +103,15 @@ class Model:
             seed = self.settings.seed
             training = gather(self.descriptor, crops, ids, cameras, color, seed, progress, workers)
             reduced, tuning = prepare(training, self.settings)
-            embedder, report = train(reduced, self.settings, tuning)
-        return self.adopt(embedder, report, None)
+            return self.adopt(*finish(reduced, self.settings, tuning, thresholds, progress))
 
-    def adopt(self, embedder: Embedder, report: dict[str, Any], strangers: Any) -> Model:
+    def adopt(
+        self, embedder: Embedder, report: dict[str, Any], strangers: Strangers | None
+    ) -> Model:
         """Take on what `fit` or `calibrate` has learned."""
         fingerprint = embedder.fingerprint(self.settings.descriptor)
-        self._learned = Learned(embedder, fingerprint, report, strangers)
+        with _replacing:
+            self._learned = Learned(embedder, fingerprint, report, strangers)
         return self
 
     def describe(
@@ -149,6 +158,44 @@ class Model:
 
         in_chunks(job, count, _CHUNK, workers)
         return out
+
+    def adapt(
+        self,
+        crops: Any,
+        boxes: Any = None,
+        *,
+        camera: Any,
+        color: str | None = None,
+        box_format: str = "xyxy",
+        track_ids: Any = None,
+        time: float | None = None,
+    ) -> Model:
+        """Follow a camera's light, or add a camera, from unlabelled crops. Galleries stay valid."""
+        embedder, fingerprint, *_ = self._state()
+        if embedder is None or (self.fitted and self.settings.published):
+            raise ValueError('only a model with camera means can adapt: fit with learner="fisher"')
+        name = str(labels(camera, 1, "camera")[0])
+        count, read = self._reader(embedder, crops, boxes, color, box_format)
+        raw, usable = (
+            np.empty((count, embedder.projection.outputs), np.float32),
+            np.empty(count, bool),
+        )
+
+        def job(start: int, stop: int) -> None:
+            rows, usable[start:stop] = read(start, stop)
+            raw[start:stop] = embedder.projection(rows)
+
+        in_chunks(job, count, _CHUNK)
+        tracks = None if track_ids is None else labels(track_ids, count, "track_ids")[usable]
+        with _replacing:
+            state = self._state()
+            if state.embedder and state.fingerprint == fingerprint:  # unless refitted meanwhile
+                references = embedder.space.references
+                means = state.embedder.means.adapted(
+                    name, raw[usable], tracks, time, references=references
+                )
+                self._learned = state._replace(embedder=embedder._replace(means=means))
+        return self
 
     def _reader(
         self, embedder: Embedder, crops: Any, boxes: Any, color: str | None, box_format: str
@@ -200,7 +247,7 @@ class Model:
         return (self._learned or self._state()).fingerprint
 
     @property
-    def strangers(self) -> Any:
+    def strangers(self) -> Strangers | None:
         """What is known of how near strangers come, if anything."""
         return self._state().strangers
 
@@ -215,13 +262,13 @@ class Model:
 
     def save(self, path: storage.Path) -> None:
         """Write the model atomically. No pixels are stored."""
-        embedder, fingerprint, report, _ = self._state()
+        embedder, fingerprint, report, strangers = self._state()
         keywords = self.settings._asdict()
         if callable(self.settings.learner):
             keywords["learner"] = None
         fields = {"settings": keywords, "report": report}
         arrays: dict[str, Array] = {}
-        for part in (embedder, embedder and embedder.means):
+        for part in (embedder, embedder and embedder.means, strangers):
             if part:
                 fields |= part.fields()
                 arrays |= part.arrays()
@@ -242,7 +289,9 @@ class Model:
         embedder = None
         if model.descriptor or report:
             embedder = Embedder.restore(stored, model.descriptor)
-        model._learned = Learned(embedder, stored.field("fingerprint", str), report)
+        model._learned = Learned(
+            embedder, stored.field("fingerprint", str), report, Strangers.restore(stored)
+        )
         return model
 
     def __repr__(self) -> str:

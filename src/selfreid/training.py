@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfreid.arrays import Array, Bools, Floats
+from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.embedder import Embedder
 from selfreid.learning.categories import categorise, learn_classifier
 from selfreid.learning.groups import chunks
@@ -18,6 +18,7 @@ from selfreid.learning.tuning import FEW_PEOPLE, Tuning, tune, widths
 from selfreid.progress import shown
 from selfreid.settings import Settings
 from selfreid.space import Space
+from selfreid.strangers import Strangers
 
 
 class HeldOut(NamedTuple):
@@ -35,6 +36,33 @@ def prepare(training: TrainingSet, settings: Settings) -> tuple[Reduced, Tuning]
     choices = widths(training.descriptor is not None, settings.dim)
     reduced = reduce(training, with_pieces=training.person.max() < max(FEW_PEOPLE, choices[-1]))
     return reduced, tune(reduced, choices, settings.seed)
+
+
+def finish(
+    reduced: Reduced,
+    settings: Settings,
+    tuning: Tuning,
+    thresholds: bool,
+    progress: bool | None,
+    *,
+    tracks: Ints | None = None,
+    spans: Array | None = None,
+) -> tuple[Embedder, dict[str, Any], Strangers | None]:
+    """Train and, if `thresholds` are wanted, measure how near held-out strangers come."""
+    training = reduced.training
+    embedder, report = train(reduced, settings, tuning)
+    report["dim"] = embedder.space.dim
+    strangers = None
+    if thresholds:
+        held_out = hold_out(reduced, settings, tuning, progress)
+        embedded = _embed(embedder, training)
+        strangers = Strangers.learn(held_out, training, embedded, tracks=tracks, spans=spans)
+    if strangers is None:
+        reason = "there are too few people" if thresholds else "thresholds=False"
+        report["not_measured"] = [f"how near strangers come: {reason}"]
+    else:
+        report["strangers"] = strangers.report()
+    return embedder, report, strangers
 
 
 def train(reduced: Reduced, settings: Settings, tuning: Tuning) -> tuple[Embedder, dict[str, Any]]:
@@ -82,12 +110,16 @@ def hold_out(
     results = []
     for rows in shown(folds(reduced.training, settings.seed, every), "holding out", progress):
         embedder, _ = train(reduced.take(~rows), settings, tuning)
-        held = reduced.training.take(rows)
-        _, cameras = held.centring(per_camera=not settings.published)
-        usable = np.ones(len(held), bool)
-        parts = [embedder(held.rows(c), usable[c], cameras[c]) for c in chunks(len(held))]
-        results.append(HeldOut(rows, embedder.space, np.vstack(parts)))
+        results.append(HeldOut(rows, embedder.space, _embed(embedder, reduced.training.take(rows))))
     return results
+
+
+def _embed(embedder: Embedder, training: TrainingSet) -> Floats:
+    _, cameras = training.centring(per_camera=bool(embedder.means.names))
+    usable = np.ones(len(training), bool)
+    return np.vstack(
+        [embedder(training.rows(c), usable[c], cameras[c]) for c in chunks(len(usable))]
+    )
 
 
 def _held_out_ranks(reduced: Reduced, settings: Settings, tuning: Tuning, probes: Bools) -> Array:
