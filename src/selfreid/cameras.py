@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from selfreid.adaptation import MEMORY, SHORT_MEMORY, Passers
 from selfreid.arrays import Array, Floats, Ints, labels
 from selfreid.storage import Stored
 
 MAX_CAMERAS = 1000
+UNFITTED_SPREAD = 0.55  # of real people, in the sketch of the default descriptor
 
 
 class Omitted:
@@ -24,11 +26,22 @@ OMITTED = Omitted()
 
 
 class CameraMeans:
-    """`offsets` has a row for the mean of all cameras, then one for each of `names`."""
+    """`offsets` has a row for the mean of all cameras, then one for each of `names`.
 
-    def __init__(self, names: Sequence[str], offsets: Floats) -> None:
+    `spread` is the mean squared distance of a crop's projection from its camera's mean.
+    """
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        offsets: Floats,
+        spread: float = UNFITTED_SPREAD,
+        passers: Mapping[str, Passers] | None = None,
+    ) -> None:
         self.names = tuple(names)
         self.offsets = offsets
+        self.spread = float(spread)
+        self._passers = passers or {}
         self._rows = {name: row for row, name in enumerate(self.names, 1)}
 
     def rows(self, camera: Any, count: int) -> Ints | int:
@@ -53,8 +66,29 @@ class CameraMeans:
             )
         return self._rows[name]
 
+    def adapted(
+        self, camera: str, raw: Floats, track_ids: Array | None, time: float | None
+    ) -> CameraMeans:
+        """New means, in which `camera` has also seen the uncentred projections `raw`.
+
+        A new camera starts from the mean of all, and is added even if `raw` is empty.
+        """
+        row = self._rows.get(camera, 0)
+        if row and not len(raw):
+            return self
+        if not row and len(self.names) >= MAX_CAMERAS:
+            raise ValueError(f"cannot add camera {camera!r}: the limit is {MAX_CAMERAS:,} cameras")
+        passers = self._passers.get(camera) or Passers(
+            self.offsets[row].copy(), MEMORY if row else SHORT_MEMORY, self.spread
+        )
+        passers = passers.after(raw, track_ids, time)
+        names = self.names if row else (*self.names, camera)
+        offsets = self.offsets.copy() if row else np.vstack([self.offsets, self.offsets[:1]])
+        offsets[row or -1] = passers.mean()
+        return CameraMeans(names, offsets, self.spread, {**self._passers, camera: passers})
+
     def fields(self) -> dict[str, Any]:
-        return {"cameras": list(self.names)}
+        return {"cameras": list(self.names), "camera_spread": self.spread}
 
     def arrays(self) -> dict[str, Array]:
         return {"camera_means": self.offsets}
@@ -63,4 +97,7 @@ class CameraMeans:
     def restore(cls, stored: Stored, width: int) -> CameraMeans:
         names = stored.field("cameras", list)
         stored.require(all(type(name) is str for name in names), "a camera's name is not text")
-        return cls(names, stored.array("camera_means", np.float32, len(names) + 1, width))
+        stored.require(len(set(names)) == len(names) <= MAX_CAMERAS, "its cameras are not distinct")
+        spread = stored.field("camera_spread", float)
+        stored.require(0 <= spread < np.inf, "camera_spread is out of range")
+        return cls(names, stored.array("camera_means", np.float32, len(names) + 1, width), spread)
