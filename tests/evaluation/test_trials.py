@@ -104,3 +104,8 @@ def test_markets_fixed_split_runs_once_even_with_a_camera_unseen_in_training(dat
 def test_bad_options_are_named(data, options, message):
     with pytest.raises(ValueError, match=message):
         evaluate(Model(), Dataset(data.paths, data.ids), **options)
+
+
+def test_a_model_of_users_vectors_is_pointed_to_score(data):
+    with pytest.raises(ValueError, match="distances to score"):
+        evaluate(Model(descriptor=None), data)

@@ -89,9 +89,9 @@ def score_rows(
     def job(start: int, stop: int) -> None:
         part, block = slice(start, stop), rows(start, stop)
         # Rounding doubles to floats would make ties of distances that differ.
-        block = np.require(block, np.float32 if block.dtype == np.float32 else np.float64, "CA")
+        real = np.float32 if block.dtype == np.float32 else np.float64
         rank.rank(
-            block,
+            np.require(block, real, ["C", "A"]),
             order,
             first[part],
             last[part],

@@ -72,6 +72,11 @@ def evaluate(
     """
     if not isinstance(data, Dataset):
         raise TypeError(f"data must be a Dataset, as from Dataset.open, not {type(data).__name__}")
+    if getattr(model, "descriptor", None) is None:
+        raise ValueError(
+            "evaluate needs a Model with a descriptor, since a data set holds images: "
+            "for your own vectors, pass model.distances to score"
+        )
     if train not in ("labels", "tracks", None):
         raise ValueError(f'train must be "labels", "tracks" or None, not {train!r}')
     if unit not in ("image", "track"):
@@ -109,7 +114,7 @@ def embed_by_camera(
     """Embed crops, giving those from a camera that the model has not met the mean of all."""
     if cameras is None:
         return model.embed(crops, camera=None, workers=workers)
-    embeddings = np.empty((len(crops), model.dim), np.float32)
+    embeddings = np.empty((len(crops), model.dim or 0), np.float32)
     for camera in np.unique(cameras).tolist():
         rows = np.flatnonzero(cameras == camera)
         known = camera if camera in model.cameras else None
@@ -186,7 +191,7 @@ class _Run:
 def track_means(space: Space, embeddings: Floats, tracks: Ints) -> Floats:
     """The mean row of each track 0, 1, ..., in the category that most of its rows have."""
     counts = np.bincount(tracks)
-    means = np.zeros((len(counts), space.dim))
+    means = np.zeros((len(counts), embeddings.shape[1]))
     np.add.at(means, tracks, embeddings)
     means /= counts[:, None]
     parts = means[:, :-1] if space.categories else means
