@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from selfreid._kernels import distance
+from selfreid._kernels import distance, scan
 from selfreid.arrays import Array, Bools, Floats, whole_number
 from selfreid.storage import Stored
 from selfreid.threads import in_chunks
@@ -57,8 +58,11 @@ class Space:
         if (self.dim or 0) > MAX_DIM:
             raise ValueError(f"rows may be at most {MAX_DIM} wide, not {self.dim}")
         self.references = None
-        if references is not None and len(references):
-            self.references = Space(width, unit=True).check(references, "references").copy()
+        if references is not None:
+            plain = Space(width, unit=True)
+            rows = plain.rows(references, "references")
+            rows = rows[plain.usable(rows, "references")]
+            self.references = rows if len(rows) else None
 
     def form(self, dim: int) -> tuple[int, int, bool, float]:
         """This space as the kernels take it, for rows that are `dim` wide."""
@@ -138,20 +142,33 @@ class Space:
         that resembles everyone stops winning. It is zero without references, and for a zero row.
         """
         rows = self.rows(embeddings, "embeddings")
-        usable = self.usable(rows, "embeddings")
+        self.usable(rows, "embeddings")
         bias = np.zeros(len(rows), np.float32)
-        if self.references is not None:
-            plain = Space(self.width, unit=True)
-            k = min(self.neighbours, len(self.references))
+        if self.references is None:
+            return bias
+        references, k = self._reference_index, min(self.neighbours, len(self.references))
 
-            def fill(start: int, stop: int) -> None:
-                d = plain.distances(rows[start:stop, : self.width], self.references)
-                nearest = np.sort(np.partition(d, k - 1)[:, :k])
-                bias[start:stop] = self.reverse * nearest.mean(axis=1, dtype=np.float64)
+        def fill(start: int, stop: int) -> None:
+            if found := references.search(np.ascontiguousarray(rows[start:stop, : self.width]), k):
+                bias[start:stop] = np.add.reduce(found[1], 1, np.float64) * (self.reverse / k)
 
-            in_chunks(fill, len(rows), 256, workers)
-            bias[~usable] = 0
+        in_chunks(
+            fill, len(rows), 1 + min(500, 16 * _PRODUCTS_PER_JOB // self.references.size), workers
+        )
+        bias[bias == np.inf] = 0  # a global part of zeros is near nothing
         return bias
+
+    @cached_property
+    def _reference_index(self) -> scan.Index:
+        assert self.references is not None
+        count, width = self.references.shape
+        index = scan.Index((width, 0, True, 1.0), count)
+        index.write(self.references, np.zeros(count, np.float32), 0)
+        index.keys.extend(list(range(count)))
+        return index
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def fields(self) -> dict[str, Any]:
         """The settings, for `storage.write`."""

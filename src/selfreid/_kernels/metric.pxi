@@ -9,7 +9,7 @@ from selfreid._kernels.simd cimport LANES, f32v, fma_f32, load_f32, max_f32, spl
 from selfreid._kernels.simd_scan cimport load_first, prefetch_line, store_sums
 
 cdef enum:
-    MAX_DIM = 1 << 24
+    MAX_DIM = 1 << 22
     ITEMS = 4  # gallery rows in a tile of dot products
     PROBES = 3  # probes in a tile: 12 sums and their operands fill AVX2's 16 registers
 

@@ -1,0 +1,175 @@
+# Byte codes of rows, and the upper bound on a dot product that two codes give.
+#
+# A part x is scale * (c + d), with integers c and rounding errors d. For a probe p and a row g,
+#
+#     p.g / (scale_p * scale_g) = c_p.c_g + (c_p + d_p).d_g + d_p.c_g
+#                              <= c_p.c_g + length_p * error_g + error_p * (length_g + error_g)
+#
+# by Cauchy-Schwarz, where length is |c + d| and error is |d|. The gallery's largest length and
+# error stand in for each row's own, so all but c_p.c_g is one number per probe: its `slack`.
+#
+# `dot_narrow` sums modulo 2^16, which doubles its speed on AVX2. A sum covers half of the
+# dimensions of one SEGMENT. Scales hold those to a length of 160 in a row's code and 204 in a
+# probe's, so the true sum is within +-32,640 and is recovered whatever wrapped on the way.
+
+cdef enum:
+    SEGMENT = 128  # dimensions between widenings
+    BLOCK = 2 * LANES  # rows whose codes are interleaved, four dimensions at a time
+    BLOCK_QUAD = 4 * BLOCK  # bytes in four dimensions of a block
+    ROW_ZERO = 64  # a row's codes are stored plus this, as 1..127
+    CODED_PROBES = 6  # in a tile: 12 sums and their operands fill AVX2's 16 registers
+
+cdef struct Code:
+    float scale
+    float length
+    float error
+
+cdef struct CodedPart:
+    signed char *codes
+    int *starts  # for each segment, the narrow sum that cancels ROW_ZERO
+    float scale
+    float slack
+
+
+cdef inline f32v load_some(const float *x, Py_ssize_t left) noexcept nogil:
+    return load_f32(x) if left >= LANES else load_first(x, left)
+
+
+cdef inline float scale_of(
+    const float *x, Py_ssize_t width, float peak, float half_length
+) noexcept nogil:
+    cdef float lanes[LANES]
+    cdef float halves[2]
+    cdef float longest = 0, highest = 0
+    cdef f32v v, squares, peaks = splat_f32(0)
+    cdef Py_ssize_t start, at, stop, i
+    for start from 0 <= start < width by SEGMENT:
+        squares = splat_f32(0)
+        stop = min(start + SEGMENT, width)
+        for at from start <= at < stop by LANES:
+            v = load_some(x + at, width - at)
+            v = v * v
+            squares = squares + v
+            peaks = max_f32(peaks, v)
+        store_f32(lanes, squares)
+        halves[0] = halves[1] = 0
+        for i in range(LANES):
+            halves[i >> 1 & 1] += lanes[i]
+        longest = max(longest, halves[0], halves[1])
+    store_f32(lanes, peaks)
+    for i in range(LANES):
+        highest = max(highest, lanes[i])
+    # Rounding a half's 64 values lengthens it by at most 4. The floor keeps a product of two
+    # scales from underflowing.
+    return max(sqrtf(highest) / peak, sqrtf(longest) / (half_length - <float>4.01), <float>1e-18)
+
+
+cdef inline Code encode(
+    const float *x, Py_ssize_t width, bint is_row, unsigned char *out
+) noexcept nogil:
+    """Write a part's codes: a row's into its place in a block, a probe's side by side."""
+    cdef int rounded[SEGMENT]
+    cdef unsigned char codes[SEGMENT]
+    cdef float sums[4]
+    cdef f32v y, error, lengths = splat_f32(0), errors = splat_f32(0)
+    cdef i32v c
+    cdef Py_ssize_t start, size, at
+    cdef Code code
+    code.scale = scale_of(x, width, 63 if is_row else 127, 160 if is_row else 204)
+    cdef float inverse = 1 / code.scale
+    for start from 0 <= start < width by SEGMENT:
+        size = min(<Py_ssize_t>SEGMENT, width - start)
+        for at from 0 <= at < size by LANES:
+            y = load_some(x + start + at, size - at) * splat_f32(inverse)
+            c = round_i32(y)
+            error = y - to_f32(c)
+            lengths = fma_f32(y, y, lengths)
+            errors = fma_f32(error, error, errors)
+            store_i32(rounded + at, c)
+        for at in range((size + 3) & ~3):
+            codes[at] = rounded[at] + (ROW_ZERO if is_row else 0)
+        for at from 0 <= at < size by 4:
+            memcpy(out + (start + at) * (BLOCK if is_row else 1), codes + at, 4)
+    store_sums(sums, lengths, errors, lengths, errors)
+    code.length, code.error = sqrtf(sums[0]), sqrtf(sums[1])
+    return code
+
+
+cdef void encode_probe(const float *x, Py_ssize_t width, Code worst, CodedPart *out) noexcept nogil:
+    """`worst` holds the largest length and error among the rows that the probe will meet."""
+    cdef Code code = encode(x, width, False, <unsigned char *>out.codes)
+    cdef int lanes[LANES]
+    cdef i32v total
+    cdef Py_ssize_t start, stop, at
+    for start from 0 <= start < width by SEGMENT:
+        total = splat_i32(0)
+        stop = min(start + SEGMENT, width)
+        for at from start <= at < stop by 4:
+            total = dot_narrow(total, splat_u8(ROW_ZERO), -splat_quad(out.codes + at))
+        store_i32(lanes, total)
+        out.starts[start // SEGMENT] = lanes[0]
+    # Any float32 sum of `width` products, the exact distance's included, is off by less than
+    # `rounding` / 4 times the two lengths. The final 1 covers underflow.
+    cdef double rounding = (width + 64.0) / (1 << 22)
+    cdef double row_length = worst.length + worst.error
+    cdef double slack = code.length * worst.error + code.error * row_length
+    out.scale = code.scale
+    out.slack = code.scale * (slack + rounding * (slack + code.length * row_length) + 1)
+
+
+cdef inline f32v dot_bound(const CodedPart *probe, const int *sums, const float *scales) noexcept nogil:
+    """At least the float32 dot product with each of LANES rows, given the dot product of codes."""
+    cdef f32v dots = to_f32(load_i32(sums))
+    return fma_f32(dots, splat_f32(probe.scale), splat_f32(probe.slack)) * load_f32(scales)
+
+
+cdef inline void code_tiles(
+    const CodedPart **probes, int count, const unsigned char *codes, Py_ssize_t width,
+    Py_ssize_t rows, int *out, Py_ssize_t stride,
+) noexcept nogil:
+    """out[i * stride + j] = c_probes[i] . c_j, for a constant `count` and whole blocks of rows."""
+    cdef i32v sums[CODED_PROBES][2]
+    cdef const signed char *quads[CODED_PROBES]
+    cdef i32v total
+    cdef u8v low, high, quad
+    cdef Py_ssize_t first, start, stop, at, i, j
+    for i in range(count):
+        quads[i] = probes[i].codes
+    for first from 0 <= first < rows by BLOCK:
+        for start from 0 <= start < width by SEGMENT:
+            stop = min(start + SEGMENT, width)
+            for i in range(count):
+                sums[i][0] = sums[i][1] = splat_i32(probes[i].starts[<size_t>start // SEGMENT])
+            for at from start <= at < stop by 4:
+                if count == 1:
+                    prefetch_line(codes + 2048)
+                low, high = load_u8(codes), load_u8(codes + VECTOR_BYTES)
+                codes += BLOCK_QUAD
+                for i in range(count):
+                    quad = splat_quad(quads[i] + at)
+                    sums[i][0] = dot_narrow(sums[i][0], low, quad)
+                    sums[i][1] = dot_narrow(sums[i][1], high, quad)
+            for i in range(count):
+                for j in range(2):
+                    total = widen_dot(sums[i][j])
+                    if start:
+                        total = total + load_i32(out + i * stride + first + j * LANES)
+                    store_i32(out + i * stride + first + j * LANES, total)
+
+
+cdef void dot_codes(
+    const CodedPart **probes, Py_ssize_t count, const unsigned char *codes, Py_ssize_t width,
+    Py_ssize_t rows, int *out, Py_ssize_t stride,
+) noexcept nogil:
+    """`code_tiles` for any count up to CODED_PROBES."""
+    cdef Py_ssize_t done = 0
+    if count == CODED_PROBES:
+        code_tiles(probes, CODED_PROBES, codes, width, rows, out, stride)
+        return
+    if count >= 3:
+        code_tiles(probes, 3, codes, width, rows, out, stride)
+        done = 3
+    if count - done == 2:
+        code_tiles(probes + done, 2, codes, width, rows, out + done * stride, stride)
+    elif count - done == 1:
+        code_tiles(probes + done, 1, codes, width, rows, out + done * stride, stride)

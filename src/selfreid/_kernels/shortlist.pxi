@@ -1,0 +1,234 @@
+# One probe's k best keys so far, and the entries that could still join them.
+#
+# An entry waits with a lower bound on its distance. Its exact distance is taken as late as
+# possible and most promising first, by when the k-th best has ruled most of the others out.
+
+cdef enum:
+    STRIDE = 32  # bounds compared for each branch; arrays are padded to a multiple of this
+
+# The distance's bits, made to sort as integers, above the entry: ties go to the earlier entry.
+ctypedef unsigned long long Rank
+
+# The entries as a search sees them. `bias` is -inf for one that is removed or filtered out.
+cdef struct Entries:
+    Metric metric
+    Py_ssize_t count
+    Py_ssize_t capacity
+    const float *rows
+    const float *squares  # [part * capacity + entry]
+    const float *bias
+    const int *owners  # equal for entries of one key; NULL if no key has two
+
+cdef struct Shortlist:
+    Rank *best  # ascending, one for each key
+    Py_ssize_t kept
+    float threshold  # the k-th best distance; FLT_MAX until there are k
+    float *bounds
+    int *entries
+    Py_ssize_t waiting
+
+# Working memory that the probes of one search share. All but `seen` hold k plus a waiting list.
+cdef struct Bench:
+    Py_ssize_t k
+    int *chosen
+    Rank *ranks
+    Rank *spare
+    int *seen  # a hash set of owners, of `slots` >= 2 k
+    Py_ssize_t slots
+
+
+cdef inline Rank rank_of(float distance, int entry) noexcept nogil:
+    cdef unsigned int bits
+    memcpy(&bits, &distance, 4)
+    bits ^= <unsigned int>(<int>bits >> 31) | 0x80000000u
+    return <Rank>bits << 32 | <unsigned int>entry
+
+
+cdef inline float distance_of(Rank rank) noexcept nogil:
+    cdef unsigned int bits = rank >> 32
+    cdef float distance
+    bits ^= <unsigned int>(<int>~bits >> 31) | 0x80000000u
+    memcpy(&distance, &bits, 4)
+    return distance
+
+
+cdef inline void merge(
+    const Rank *a, const Rank *a_end, const Rank *b, const Rank *b_end, Rank *out
+) noexcept nogil:
+    cdef Rank x, y
+    while a < a_end and b < b_end:  # no branch on the comparison, which is a coin toss
+        x, y = a[0], b[0]
+        out[0] = min(x, y)
+        out += 1
+        a += x <= y
+        b += x > y
+    if a == a_end:
+        a, a_end = b, b_end
+    memcpy(out, a, (a_end - a) * sizeof(Rank))
+
+
+cdef Rank *sort_ranks(Rank *ranks, Rank *spare, Py_ssize_t count) noexcept nogil:
+    """Sort distinct ranks, and return whichever of the two arrays holds the result."""
+    cdef Py_ssize_t first, middle, stop, i, j, place, run = 16
+    for first from 0 <= first < count by 16:
+        stop = min(first + run, count)
+        for i in range(first, stop):
+            place = first
+            for j in range(first, stop):
+                place += <long long>(ranks[j] ^ 1ULL << 63) < <long long>(ranks[i] ^ 1ULL << 63)
+            spare[place] = ranks[i]
+    while run < count:
+        first = 0
+        while first < count:
+            middle, stop = min(first + run, count), min(first + 2 * run, count)
+            merge(spare + first, spare + middle, spare + middle, spare + stop, ranks + first)
+            first = stop
+        ranks, spare = spare, ranks
+        run *= 2
+    return spare
+
+
+cdef Py_ssize_t first_of_each_key(
+    const Rank *ranks, Py_ssize_t count, const int *owners, Bench *bench, Rank *out
+) noexcept nogil:
+    cdef Py_ssize_t i, slot, kept = 0
+    cdef int owner
+    memset(bench.seen, -1, bench.slots * sizeof(int))
+    for i in range(count):
+        owner = owners[<unsigned int>ranks[i]]
+        slot = slot_of(owner, bench.slots)
+        while bench.seen[slot] != -1 and bench.seen[slot] != owner:
+            slot = next_slot(slot, bench.slots)
+        if bench.seen[slot] == -1:
+            bench.seen[slot] = owner
+            out[kept] = ranks[i]
+            kept += 1
+            if kept == bench.k:
+                break
+    return kept
+
+
+cdef void admit(
+    const Entries *entries, const Probe *probe, const int *chosen, Py_ssize_t count,
+    Shortlist *found, Bench *bench,
+) noexcept nogil:
+    """Take the exact distances to the `chosen` entries, and keep the k best keys."""
+    cdef Metric m = entries.metric
+    cdef const float *items[ITEMS]
+    cdef float dots[2][LANES]
+    cdef float squares[2][LANES]
+    cdef float bias[LANES]
+    cdef float distances[LANES]
+    cdef int group[LANES]
+    cdef Py_ssize_t first, side, part, i, j, fresh = 0, sides = 1 + (m.categories > 0)
+    for first from 0 <= first < count by LANES:
+        for j in range(LANES):
+            group[j] = chosen[min(first + j, count - 1)]
+            bias[j] = entries.bias[group[j]]
+        for side in range(sides):
+            part = side * probe.part
+            if not m.unit:
+                for j in range(LANES):
+                    squares[side][j] = entries.squares[part * entries.capacity + group[j]]
+            for i from 0 <= i < LANES by ITEMS:
+                for j in range(ITEMS):
+                    items[j] = entries.rows + group[i + j] * m.dim + part * m.width
+                dot_tile(&probe.parts[side], 1, items, m.width, &dots[side][i], 0)
+        store_f32(distances, finish(
+            m, probe, load_f32(dots[0]), load_f32(dots[sides - 1]), squares[0], squares[1], bias
+        ))
+        for j in range(min(<Py_ssize_t>LANES, count - first)):
+            bench.ranks[fresh] = rank_of(distances[j], group[j])
+            fresh += distances[j] <= found.threshold
+    if not fresh:
+        return
+    cdef Rank *ranks = sort_ranks(bench.ranks, bench.spare, fresh)
+    cdef Rank *merged = bench.spare if ranks == bench.ranks else bench.ranks
+    merge(found.best, found.best + found.kept, ranks, ranks + fresh, merged)
+    if entries.owners:
+        found.kept = first_of_each_key(merged, found.kept + fresh, entries.owners, bench, found.best)
+    else:
+        found.kept = min(found.kept + fresh, bench.k)
+        memcpy(found.best, merged, found.kept * sizeof(Rank))
+    if found.kept == bench.k:
+        found.threshold = distance_of(found.best[bench.k - 1])
+
+
+cdef inline Py_ssize_t places_within(const Shortlist *found, float limit, int *out) noexcept nogil:
+    """Where on the padded waiting list the bounds of at most `limit` are."""
+    cdef Py_ssize_t first, j, count = 0
+    cdef unsigned int over, within
+    for first from 0 <= first < found.waiting by STRIDE:
+        over = 0
+        for j from 0 <= j < STRIDE by LANES:
+            over |= <unsigned int>greater_bits(load_f32(found.bounds + first + j), splat_f32(limit)) << j
+        within = ~over
+        while within:
+            out[count] = first + lowest_bit(within)
+            count += 1
+            within &= within - 1
+    return count
+
+
+cdef float cut_for(const Shortlist *found, Py_ssize_t quota, float *minima) noexcept nogil:
+    """A limit that somewhat more than `quota` bounds are within. Only speed depends on how near.
+
+    It is found by bisection, among the minima of a few times `quota` interleaved groups.
+    """
+    cdef Py_ssize_t groups = padded(min(3 * quota, found.waiting)), first, i, within
+    cdef float lanes[2][LANES]
+    cdef float middle, low = FLT_MAX, high = -FLT_MAX
+    cdef f32v least, lows = splat_f32(low), highs = splat_f32(high)
+    cdef int count
+    for first from 0 <= first < groups by LANES:
+        least, i = load_f32(found.bounds + first), first + groups
+        while i < found.waiting:
+            least = min_f32(least, load_f32(found.bounds + i))
+            i += groups
+        store_f32(minima + first, least)
+        lows = min_f32(lows, least)
+        if first + LANES <= found.waiting:  # past that is padding
+            highs = max_f32(highs, least)
+    store_f32(lanes[0], lows)
+    store_f32(lanes[1], highs)
+    for i in range(LANES):
+        low, high = min(low, lanes[0][i]), max(high, lanes[1][i])
+    for _ in range(20):
+        middle = (low + high) / 2
+        count = 0
+        for i in range(groups):
+            count += minima[i] <= middle
+        if count < quota:
+            low = middle
+        else:
+            high = middle
+            if count <= quota + quota // 4:
+                break
+    return high
+
+
+cdef Py_ssize_t settle(
+    const Entries *entries, const Probe *probe, Shortlist *found, Bench *bench, Py_ssize_t leave
+) noexcept nogil:
+    """Shorten the waiting list to at most `leave`. Returns how many exact distances that took."""
+    cdef Py_ssize_t i, place, count, taken = 0, quota = bench.k
+    cdef float cut
+    while found.waiting > leave:
+        for i in range(found.waiting, padded(found.waiting)):
+            found.bounds[i] = INFINITY
+        cut = found.threshold
+        if found.waiting > 2 * quota + LANES:
+            cut = min(cut, cut_for(found, quota, <float *>bench.chosen))
+        count = places_within(found, cut, bench.chosen)
+        for i in range(count):
+            place = bench.chosen[i]
+            bench.chosen[i] = found.entries[place]
+            found.bounds[place] = INFINITY
+        admit(entries, probe, bench.chosen, count, found, bench)
+        taken += count
+        found.waiting = places_within(found, found.threshold, bench.chosen)
+        for i in range(found.waiting):
+            found.bounds[i] = found.bounds[bench.chosen[i]]
+            found.entries[i] = found.entries[bench.chosen[i]]
+        quota = min(4 * quota, found.waiting)
+    return taken

@@ -1,0 +1,257 @@
+"""The gallery: embeddings under keys, searched exactly."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from selfreid import storage
+from selfreid._kernels import scan
+from selfreid.arrays import Array, Bools, Floats, Ints, whole_number
+from selfreid.gallery.keys import Key, as_key, as_keys
+from selfreid.gallery.turns import Turns
+from selfreid.threads import in_chunks
+
+if TYPE_CHECKING:
+    from selfreid.model import Model
+
+_BRIEF = 1 << 24  # products; a search of fewer holds the lock throughout, which is cheaper
+_PRODUCTS_PER_JOB = 1 << 32
+_FLOATS_PER_COPY = 1 << 18
+
+
+class Hits(NamedTuple):
+    """Each probe's nearest keys, nearest first. Both arrays are (probes, min(k, keys))."""
+
+    keys: Array  # of objects: int, str, or None for a probe that is all zeros
+    distances: Floats
+
+
+class Gallery:
+    """Embeddings of one model, under int or str keys. A key may have many entries.
+
+    Any thread may call any method. Searches run side by side, and each sees a change whole or not
+    at all. ``len``, ``in`` and iteration are over keys.
+    """
+
+    def __init__(self, model: Model) -> None:
+        if not hasattr(model, "space"):
+            raise TypeError(f"a gallery needs a selfreid.Model, not {type(model).__name__}")
+        self.model = model
+        self._space, self._fingerprint = model.space, model.fingerprint
+        self._turns = Turns()
+        self._dim = self._space.dim  # None until the first entry, if the model takes any width
+        self._index = scan.Index(self._space.form(self._dim or 1), 1)
+
+    def __len__(self) -> int:
+        return self._index.keys.distinct
+
+    def __contains__(self, key: object) -> bool:
+        try:
+            return as_key(key) in self._index.keys
+        except TypeError:
+            return False
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._index.keys.all())
+
+    def __repr__(self) -> str:
+        return f"<Gallery of {self.entries} entries under {len(self)} keys>"
+
+    @property
+    def entries(self) -> int:
+        """How many embeddings are enrolled."""
+        return self._index.keys.live
+
+    def add(self, embeddings: Any, keys: Any, *, workers: int = 1) -> Bools:
+        """Enrol each row under its key, or all under one key. Returns which rows were enrolled.
+
+        A row of zeros is not. After an error or Ctrl-C, none is.
+        """
+        self._check_model()
+        rows = self._space.rows(embeddings, "embeddings", self._dim)
+        keys = as_keys(keys, len(rows))
+        enrolled = self._space.usable(rows, "embeddings")
+        if np.count_nonzero(enrolled) < len(rows):
+            rows, keys = rows[enrolled], [keys[row] for row in np.flatnonzero(enrolled)]
+        if keys:
+            self._append(rows, self._space.bias(rows, workers), keys)
+        return enrolled
+
+    def remove(self, keys: Any) -> None:
+        """Remove every entry of one key or several. If any is absent: KeyError, and no change."""
+        self._check_model()
+        keys = as_keys(keys)
+        with self._turns.lock:
+            self._turns.wait_for_readers()
+            index = self._index
+            index.remove(keys)
+            if 4 * (index.keys.used - index.keys.live) > index.keys.live + 256:
+                self._index = self._rebuilt(index.dim, 0)
+
+    def search(self, embeddings: Any, k: int = 10, among: Any = None, *, workers: int = 1) -> Hits:
+        """The k nearest keys to each row, each by its nearest entry.
+
+        The result is exactly that of ranking `model.distances`, with ties going to the entry added
+        first. `among` limits the search to some keys, and ignores any that are absent.
+        """
+        self._check_model()
+        if type(k) is not int or k < 1:
+            k = whole_number(k, "k")
+        if among is None and workers == 1:
+            with self._turns.lock:
+                probes, index = self._space.rows(embeddings, "probes", self._dim), self._index
+                keys = index.keys
+                brief = keys.distinct and probes.size * keys.used < _BRIEF
+                if brief and (found := index.search(probes, min(k, keys.distinct))):
+                    return tuple.__new__(Hits, found)
+        chosen = None if among is None else as_keys(among)
+        return self._turns.read(lambda: self._search(embeddings, k, chosen, workers)[0])
+
+    def identify(
+        self,
+        embeddings: Any,
+        false_accept: float = 0.01,
+        max_distance: float | None = None,
+        *,
+        among: Any = None,
+        workers: int = 1,
+    ) -> list[Key | None]:
+        """For each row its nearest key, or None for a stranger.
+
+        `false_accept` is the chance that one row of a stranger is given a key, at the gallery's
+        present size. `max_distance`, if given, is used instead: no key further away is returned.
+        """
+        self._check_model()
+        strangers = self.model.strangers
+        if max_distance is not None:
+            if not _is_number(max_distance):
+                raise ValueError(f"max_distance must be a number, not {max_distance!r}")
+        elif not (_is_number(false_accept) and 0 < false_accept < 1):
+            raise ValueError(f"false_accept must be between 0 and 1, not {false_accept!r}")
+        elif strangers is None:
+            raise ValueError(
+                "false_accept needs a model whose fit or calibration measured how near strangers "
+                "come, and this one has not: fit it, or pass max_distance="
+            )
+        chosen = None if among is None else as_keys(among)
+        hits, keys, entries = self._turns.read(lambda: self._search(embeddings, 1, chosen, workers))
+        if not keys:
+            return [None] * len(hits.keys)
+        if max_distance is None:
+            max_distance = strangers.threshold(false_accept, keys=keys, entries=entries)
+        near = hits.distances[:, 0].astype(np.float64) <= max_distance
+        return np.where(near, hits.keys[:, 0], None).tolist()  # type: ignore[call-overload]
+
+    def save(self, path: storage.Path) -> None:
+        """Write the entries and keys to `path`, atomically. Nothing removed is in the file."""
+        self._check_model()
+
+        def copy() -> tuple[dict[str, Any], dict[str, Array]]:
+            index = self._index
+            live = _live(index)
+            fields = {"keys": index.keys.of(live), "dim": self._dim}
+            return fields, {"rows": index.rows[live], "bias": index.bias[live]}
+
+        storage.write(path, "gallery", self._fingerprint, *self._turns.read(copy))
+
+    @classmethod
+    def load(cls, path: storage.Path, model: Model) -> Gallery:
+        """Read a gallery that was saved with this very model."""
+        gallery = cls(model)
+        stored = storage.Stored(path, "gallery", model.fingerprint)
+        keys = stored.field("keys", list)
+        stored.require(scan.are_keys(keys), "a key is neither an int nor a str")
+        if keys or "dim" in stored:
+            rows = stored.array("rows", np.float32, len(keys), gallery._dim)
+            bias = stored.array("bias", np.float32, len(keys))
+            try:
+                gallery._append(gallery._space.rows(rows, "rows"), bias, keys)
+            except ValueError as error:
+                stored.require(False, str(error))
+        return gallery
+
+    def _check_model(self) -> None:
+        if self.model.fingerprint != self._fingerprint:
+            raise ValueError(
+                "this gallery's model has been refitted, so its entries no longer compare with new "
+                "embeddings: embed the images again into a new Gallery"
+            )
+
+    def _append(self, rows: Floats, bias: Floats, keys: list[Key]) -> None:
+        with self._turns.lock:
+            self._turns.wait_for_readers()
+            index, dim = self._index, rows.shape[1]
+            if dim != self._dim:
+                self._space.rows(rows, "embeddings", self._dim)  # another thread may have set it
+            if dim != index.dim or index.keys.used + len(rows) > index.keys.capacity:
+                index = self._rebuilt(dim, len(rows))
+            at = index.keys.used
+            in_chunks(
+                lambda start, stop: _write(index, rows[start:stop], bias[start:stop], at + start),
+                len(rows),
+                1 + _FLOATS_PER_COPY // dim,
+            )
+            self._index, self._dim = index, dim
+            index.keys.extend(keys)
+
+    def _rebuilt(self, dim: int, extra: int) -> scan.Index:
+        """The live entries in a new index, with room for `extra` more and half as many again.
+
+        A rebuild thus follows a number of changes in proportion to its cost.
+        """
+        old = self._index
+        live, rows, bias = _live(old), old.rows, old.bias
+        new = scan.Index(self._space.form(dim), len(live) + len(live) // 2 + extra + 32)
+        if len(live):
+            in_chunks(
+                lambda a, b: _write(new, rows.take(live[a:b], 0), bias[live[a:b]], a),
+                len(live),
+                1 + _FLOATS_PER_COPY // dim,
+            )
+            new.keys.extend(old.keys.of(live))
+        return new
+
+    def _search(
+        self, embeddings: Any, k: int, among: list[Key] | None, workers: int
+    ) -> tuple[Hits, int, int]:
+        """The hits, and the numbers of keys and entries searched."""
+        probes, index = self._space.rows(embeddings, "probes", self._dim), self._index
+        workers = whole_number(workers, "workers")
+        keys, entries, bias, only = index.keys.distinct, index.keys.live, None, None
+        if among is not None:
+            chosen, keys = index.keys.entries(among)
+            only, entries = np.array(chosen, np.int32), len(chosen)
+            if 16 * entries > index.keys.used:  # scanning all the codes is then the quicker way
+                bias = np.full(index.keys.used + 32, -np.inf, np.float32)
+                bias[only], only = index.bias[only], None
+        k = min(k, keys)
+        hits = Hits(np.empty((len(probes), k), object), np.empty((len(probes), k), np.float32))
+
+        def fill(start: int, stop: int) -> None:
+            if found := k and index.search(probes[start:stop], k, bias, only):
+                hits.keys[start:stop], hits.distances[start:stop] = found
+            else:
+                self._space.usable(probes, "probes")
+
+        # Each of the k results costs about as much as 100,000 products of codes.
+        most = 1 + _PRODUCTS_PER_JOB // (index.keys.used * index.dim + 10_000 * k + 100_000)
+        rounds = -(-len(probes) // (most * workers)) or 1
+        in_chunks(fill, len(probes), -(-len(probes) // (rounds * workers)) or 1, workers)
+        return hits, keys, entries
+
+
+def _is_number(value: Any) -> bool:
+    real = isinstance(value, int | float | np.integer | np.floating)
+    return real and not isinstance(value, bool) and value == value
+
+
+def _live(index: scan.Index) -> Ints:
+    return np.flatnonzero(index.bias > -np.inf)
+
+
+def _write(index: scan.Index, rows: Floats, bias: Floats, at: int) -> None:
+    if not index.write(rows, bias, at):
+        raise ValueError("a row is all zeros or is not one of this model's")
