@@ -30,6 +30,11 @@ def codes(pixels):
     u = 32768 + 128 * b - 43 * r - 85 * g
     v = 32768 + 128 * r - 107 * g - 21 * b
     bins = np.stack([y >> 13, u >> 13, v >> 13, *hsv_bins(*wide.view(np.int16), 8, 8)], dtype="i2")
+    return count(bins)
+
+
+def count(bins):
+    """The counts of six planes of bins (6, 128, 64)."""
     blocks = np.bincount((_SLOTS + bins).ravel(), minlength=6 * 512 * 8).astype(np.uint8)
     blocks = blocks.reshape(6, 32, 16 * 8)
     rows = blocks[:, 1:] + blocks[:, :-1]

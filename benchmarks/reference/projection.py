@@ -5,7 +5,7 @@ import numpy as np
 
 def project(rows, blocks, mix=None):
     """`rows` times the matrices `blocks`, laid along the diagonal, and then `mix`."""
-    runs = np.split(rows, np.cumsum([len(block) for block in blocks[:-1]], dtype=int), axis=1)
+    runs = np.split(rows, np.cumsum([len(block) for block in blocks[:-1]], dtype=int), axis=-1)
     joined = np.hstack([run @ block for run, block in zip(runs, blocks, strict=True)])
     return joined if mix is None else joined @ mix
 

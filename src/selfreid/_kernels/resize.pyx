@@ -15,8 +15,8 @@ from libc.stdlib cimport free, labs, malloc
 from libc.string cimport memcpy, memset
 
 from selfreid._kernels.simd cimport (
-    VECTOR_BYTES, load_split, load_u8, load_u16, splat_u16, store_split, store_u8, store_u16, u8v,
-    u16v, zip_high, zip_low,
+    VECTOR_BYTES, load_split, load_u8, load_u16, mean_u8, splat_u16, store_split, store_u8,
+    store_u16, u8v, u16v, zip_high, zip_low,
 )
 
 include "transpose.pxi"
@@ -53,6 +53,12 @@ cdef void plan(Filter *f, Py_ssize_t source, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t i, tap, left, first, covered, before
     # Multiplying by these gives the exact quotient, since no dividend reaches 2 ** 33.
     cdef double per_unit = 1.0 / unit, per_window = 1.0 / window
+    if source == size or source == 2 * size:  # the commonest cases, which need no rounding
+        for i in range(size):
+            f.first[i] = i * f.taps
+        for i in range(source):
+            f.weights[i] = 256 // f.taps
+        return
     for i in range(size):
         left = (2 * i + 1) * source - window // 2
         first = min(<Py_ssize_t>((max(left, 0) + 0.5) * per_unit), source - f.taps)
@@ -73,6 +79,9 @@ cdef inline void blend(
     # `both` sums whole 16-bit lanes and wraps; less the odd bytes' share, it sums the even ones.
     cdef u16v both = splat_u16(0x8080), odd = splat_u16(128), pair, weight
     cdef Py_ssize_t tap
+    if taps == 2 and weights[0] == 128:
+        store_u8(out, mean_u8(load_u8(source), load_u8(source + step)))
+        return
     for tap in range(taps):
         pair, weight = load_u16(source + tap * step), splat_u16(weights[tap])
         both += pair * weight

@@ -88,10 +88,12 @@ PRIMITIVE u8v equal_u8(u8v a, u8v b) { return (u8v)(a == b); }
 PRIMITIVE i16v greater_i16(i16v a, i16v b) { return a > b; }
 
 /* zip_low and zip_high interleave the bytes of the low or high halves of a and b, within each
- * 16 bytes. load_split and store_split take each 16 bytes `gap` bytes after the last. */
+ * 16 bytes. load_split and store_split take each 16 bytes `gap` bytes after the last.
+ * mean_u8 rounds halves up. */
 #ifdef X86
 PRIMITIVE u8v zip_low(u8v a, u8v b) { return (u8v)X86(unpacklo_epi8)((native)a, (native)b); }
 PRIMITIVE u8v zip_high(u8v a, u8v b) { return (u8v)X86(unpackhi_epi8)((native)a, (native)b); }
+PRIMITIVE u8v mean_u8(u8v a, u8v b) { return (u8v)X86(avg_epu8)((native)a, (native)b); }
 PRIMITIVE u8v min_u8(u8v a, u8v b) { return (u8v)X86(min_epu8)((native)a, (native)b); }
 PRIMITIVE u8v max_u8(u8v a, u8v b) { return (u8v)X86(max_epu8)((native)a, (native)b); }
 PRIMITIVE i16v min_i16(i16v a, i16v b) { return (i16v)X86(min_epi16)((native)a, (native)b); }
@@ -99,6 +101,7 @@ PRIMITIVE i16v max_i16(i16v a, i16v b) { return (i16v)X86(max_epi16)((native)a, 
 #else
 PRIMITIVE u8v zip_low(u8v a, u8v b) { return vzip1q_u8(a, b); }
 PRIMITIVE u8v zip_high(u8v a, u8v b) { return vzip2q_u8(a, b); }
+PRIMITIVE u8v mean_u8(u8v a, u8v b) { return vrhaddq_u8(a, b); }
 PRIMITIVE u8v min_u8(u8v a, u8v b) { return vminq_u8(a, b); }
 PRIMITIVE u8v max_u8(u8v a, u8v b) { return vmaxq_u8(a, b); }
 PRIMITIVE i16v min_i16(i16v a, i16v b) { return vminq_s16(a, b); }

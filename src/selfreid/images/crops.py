@@ -99,7 +99,7 @@ def as_crops(
     if not isinstance(box_format, str) or box_format not in _BOX_FORMATS:
         raise ValueError(f"box_format must be one of {', '.join(_BOX_FORMATS)}, not {box_format!r}")
     if boxes is not None:
-        if _is_encoded(source):
+        if type(source) is not np.ndarray and _is_encoded(source):
             source, color = _decoded(source), "rgb"
         frame = _pixels(source, color, "with boxes, the frame")
         return _Boxes(frame, _places(boxes, box_format, frame), color == "bgr")
@@ -109,6 +109,8 @@ def as_crops(
             return _Pictures([_pixels(source, color, "a crop")], color == "bgr")
         if source.ndim != 1 or (source.dtype.kind not in "OU" and source.size):
             return _Pictures(_pixels(source, color, "crops", stacked=True), color == "bgr")
+    elif type(source) is list:  # first, since the abstract classes below are slow to test for
+        pass
     elif isinstance(source, Crops):
         return source
     elif _is_encoded(source):
@@ -116,17 +118,17 @@ def as_crops(
     elif not isinstance(source, Iterable) or isinstance(source, bytes | Mapping | Set):
         kind = type(source).__name__
         raise TypeError(f"crops must be paths, PIL images or uint8 arrays, in order, not {kind}")
-    items = [
-        item if _is_encoded(item) else _pixels(item, color, f"crop {i}")
-        for i, item in enumerate(source)
-    ]
-    return _Pictures(items, color == "bgr", any(map(_is_encoded, items)))
+    items, encoded = list(source), False
+    for i, item in enumerate(items):
+        if type(item) is not np.ndarray and _is_encoded(item):
+            encoded = True
+        else:
+            items[i] = _pixels(item, color, f"crop {i}")
+    return _Pictures(items, color == "bgr", encoded)
 
 
 def _is_encoded(item: Any) -> bool:
     """Whether it is a path or a PIL image, which cannot exist until Pillow has been imported."""
-    if isinstance(item, np.ndarray):
-        return False
     pillow = sys.modules.get("PIL.Image")
     return isinstance(item, (str, os.PathLike, getattr(pillow, "Image", ())))
 
@@ -148,7 +150,7 @@ def _pixels(given: Any, color: str | None, name: str, stacked: bool = False) -> 
             f"{name} must have shape ({'n, ' * stacked}height, width, 3), not {shape}"
             + first * ": move the channels last, with np.moveaxis(pixels, -3, -1)"
         )
-    if pixels.dtype != np.uint8:
+    if pixels.dtype.char != "B":
         raise ValueError(f"{name} must be uint8, from 0 to 255, not {pixels.dtype}")
     if color is None:
         raise ValueError('arrays need color="rgb" or color="bgr" (OpenCV gives "bgr")')

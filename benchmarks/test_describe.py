@@ -1,0 +1,58 @@
+import cv2
+import numpy as np
+import pytest
+
+import scenes
+import selfreid
+from reference import bands, cells
+from selfreid.images import as_crops
+
+SIZE = (128, 48)
+
+
+def opencv_cells(crop):
+    """The NumPy reference's counting, on OpenCV's colour conversions."""
+    spaces = [cv2.cvtColor(crop, code) for code in (cv2.COLOR_RGB2YUV, cv2.COLOR_RGB2HSV_FULL)]
+    return cells.count(np.stack([*cv2.split(spaces[0]), *cv2.split(spaces[1])]) >> 5)
+
+
+@pytest.mark.parametrize(("count", "target"), [(1, 12), (64, 20)])
+def test_the_papers_descriptor(race, count, target):
+    model, crops = selfreid.Model.preset("paper"), np.stack(scenes.crops([cells.SIZE] * count))
+
+    def peer(codes, pictures):
+        out = np.empty((count, 22320), np.float32)
+        for picture, row in zip(pictures, out, strict=True):
+            np.multiply(codes(picture), np.float32(1 / 64), out=row)
+
+    race(
+        f"describe, paper, {count} of 128x64",
+        lambda: model.describe(crops, color="rgb"),
+        {
+            "NumPy": lambda: peer(cells.codes, crops.transpose(0, 3, 1, 2)),
+            "OpenCV + NumPy": lambda: peer(opencv_cells, crops),
+        },
+        target,
+    )
+
+
+@pytest.mark.parametrize("count", [1, 16])
+def test_the_default_descriptor(race, count):
+    model, crops = selfreid.Model(), np.stack(scenes.crops([SIZE] * count))
+    race(
+        f"describe, default, {count} of 128x48",
+        lambda: model.describe(crops, color="rgb"),
+        {"NumPy": lambda: bands.codes(scenes.opencv_planes(crops, SIZE))},
+    )
+
+
+@pytest.mark.parametrize(
+    "size", [(16, 8), (64, 32), (128, 48), (128, 64), (250, 100), (256, 96), (1000, 400)]
+)
+def test_resize(race, size):
+    crops = scenes.crops([size] * 8)
+    race(
+        f"resize to 128x48, 8 of {size[0]}x{size[1]}",
+        lambda: as_crops(crops, color="rgb").resized(0, 8, SIZE),
+        {"OpenCV": lambda: scenes.opencv_planes(crops, SIZE)},
+    )

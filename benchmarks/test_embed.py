@@ -1,0 +1,157 @@
+import os
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+
+import scenes
+import selfreid
+from reference import bands, cells, projection
+
+LAYOUTS = {
+    "BGR": lambda frame: frame,
+    "reversed channels": lambda frame: frame[..., ::-1],
+    "BGRA": lambda frame: np.dstack([frame, frame[..., 0]])[..., :3],
+    "every other pixel": lambda frame: frame.repeat(2, 0).repeat(2, 1)[::2, ::2],
+    "planar": lambda frame: frame.transpose(2, 0, 1).copy().transpose(1, 2, 0),
+    "Fortran": np.asfortranarray,
+}
+
+
+def weights(*shape):
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+@pytest.fixture(scope="module")
+def embed():
+    model = scenes.fitted("default")
+    return lambda *given, color="bgr": model.embed(*given, color=color, camera=0)
+
+
+@pytest.fixture(scope="module")
+def numpy_embed():
+    """The default model's work on a list of crops, by OpenCV and NumPy."""
+    model = scenes.fitted("default")
+    matrix, offset = weights(model.descriptor.width, model.dim), weights(model.dim)
+
+    def run(crops):
+        codes = bands.codes(scenes.opencv_planes(crops, model.descriptor.size))
+        return projection.centre(np.float32(codes) @ matrix, offset, model.dim)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def network():
+    """The ONNX model in SELFREID_ONNX on one core, as (run on planes, height and width, batch)."""
+    if "SELFREID_ONNX" not in os.environ:
+        pytest.skip("set SELFREID_ONNX to a re-identification network; osnet.py writes one")
+    runtime = pytest.importorskip("onnxruntime")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    session = runtime.InferenceSession(os.environ["SELFREID_ONNX"], options)
+    given = session.get_inputs()[0]
+    batch, _, height, width = (n if isinstance(n, int) else None for n in given.shape)
+    size = height or 256, width or 128
+    return lambda planes: session.run(None, {given.name: planes}), size, batch
+
+
+def test_the_papers_model(race):
+    model, (crop,) = scenes.fitted("paper"), scenes.crops([cells.SIZE])
+    blocks, mix = weights(2, 11160, 100), weights(200, model.dim)
+    race(
+        "embed, paper, one crop",
+        lambda: model.embed(crop, color="rgb"),
+        {"NumPy": lambda: projection.project(cells.describe(crop.transpose(2, 0, 1)), blocks, mix)},
+        target=5,
+    )
+
+
+def test_one_crop_against_a_network(race, embed, network):
+    run, size, batch = network
+    if batch not in (None, 1):
+        pytest.skip(f"the network takes only batches of {batch}")
+    (crop,) = scenes.crops([(128, 64)])
+    planes = cv2.dnn.blobFromImage(crop, 1 / 255, size[::-1])  # its resize is not timed
+    race("embed, one crop", lambda: embed(crop), {"ONNX Runtime": lambda: run(planes)}, target=30)
+
+
+def test_a_frame_against_a_network(race, embed, network):
+    run, size, batch = network
+    frame, boxes = scenes.frame()
+
+    def peer(step):
+        crops = scenes.cut(frame, boxes)
+        for start in range(0, len(crops), step):
+            some = (crops * step)[start : start + step]  # a fixed batch is filled with repeats
+            run(cv2.dnn.blobFromImages(some, 1 / 255, size[::-1], swapRB=True))
+
+    steps = [batch] if batch else [1, 20]
+    race(
+        "embed, 20 boxes of a 1080p frame",
+        lambda: embed(frame, boxes),
+        {f"OpenCV + ONNX Runtime, {n} a run": lambda n=n: peer(n) for n in steps},
+        target=25,
+    )
+
+
+@pytest.mark.parametrize("size", [(16, 8), (128, 64), (250, 100), (1000, 400)])
+def test_one_crop(race, embed, numpy_embed, size):
+    (crop,) = scenes.crops([size])
+    race(
+        f"embed, one crop of {size[0]}x{size[1]}",
+        lambda: embed(crop),
+        {"OpenCV + NumPy": lambda: numpy_embed([crop])},
+    )
+
+
+def test_mixed_sizes(race, embed, numpy_embed):
+    crops = scenes.crops([(h, h * 2 // 5) for h in np.geomspace(20, 600, 50).astype(int)])
+    race(
+        "embed, 50 crops of mixed sizes",
+        lambda: embed(crops),
+        {"OpenCV + NumPy": lambda: numpy_embed(crops)},
+    )
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_frame_layouts(race, embed, numpy_embed, layout):
+    frame, boxes = scenes.frame()
+    frame = LAYOUTS[layout](frame)
+    race(
+        f"embed, 20 boxes, {layout} frame",
+        lambda: embed(frame, boxes),
+        {"OpenCV + NumPy": lambda: numpy_embed(scenes.cut(frame, boxes))},
+    )
+
+
+@pytest.mark.parametrize("size", [(128, 64), (500, 200)])
+def test_jpeg_files(race, embed, numpy_embed, tmp_path, size):
+    paths = [str(tmp_path / f"{i}.jpg") for i in range(32)]
+    for path, crop in zip(paths, scenes.crops([size] * 32), strict=True):
+        cv2.imwrite(path, crop)
+    race(
+        f"embed, 32 JPEG files of {size[0]}x{size[1]}",
+        lambda: embed(paths, color=None),
+        {"OpenCV + NumPy": lambda: numpy_embed([cv2.imread(path) for path in paths])},
+    )
+
+
+@cache
+def vector_model(width):
+    rng, ids = np.random.default_rng(0), np.arange(900) // 3
+    rows = np.float32(rng.normal(size=(300, width))[ids] + rng.normal(size=(900, width)))
+    return selfreid.Model(descriptor=None).fit(rows, ids, thresholds=False, progress=False)
+
+
+@pytest.mark.parametrize("count", [1, 1000])
+@pytest.mark.parametrize("width", [64, 512, 2048])
+def test_own_vectors(race, width, count):
+    model, rows = vector_model(width), weights(count, width)
+    matrix, offset = weights(width, model.dim), weights(model.dim)
+    race(
+        f"embed, {count:,} own vectors of {width:,}",
+        lambda: model.embed(rows),
+        {"NumPy": lambda: projection.centre(rows @ matrix, offset, model.dim)},
+    )
