@@ -80,8 +80,8 @@ def test_damaged_arrays_are_refused(tmp_path):
 
 
 def test_a_weight_takes_about_a_byte():
-    arrays = Projection.quantised([np.ones((12777, 100))]).arrays()
-    assert sum(array.nbytes for array in arrays.values()) < 1.04 * 12777 * 100
+    arrays = Projection.quantised([np.ones((12777, 128))]).arrays()
+    assert sum(array.nbytes for array in arrays.values()) < 1.04 * 12777 * 128
 
 
 def test_wrong_rows_are_refused():

@@ -34,7 +34,7 @@ class Projection(ABC):
 
         `blocks` are matrices laid along the diagonal, and the matrix `mix` follows them.
         """
-        return _joined([_Quantised(*_quantise(block)) for block in blocks], mix)
+        return _joined([_Quantised.of(block) for block in blocks], mix)
 
     @staticmethod
     def exact(blocks: Sequence[Array], mix: Array | None = None) -> Projection:
@@ -121,29 +121,41 @@ class _Exact(_Matrix):
 
 
 class _Quantised(_Matrix):
-    """Weights (quads of inputs, outputs, 4), with scales (groups of inputs, outputs)."""
+    """Bytes, with a scale per group of inputs and column, laid out for `project.quantised`."""
 
     _takes = np.uint8
 
-    def __init__(self, inputs: int, weights: Array, scales: Array) -> None:
-        self.inputs, self.outputs = inputs, weights.shape[1]
-        self._weights = _padded(weights, np.int8, len(weights), _columns(self.outputs), 4)
-        self._scales = _padded(scales, np.float32, len(scales), _columns(self.outputs))
+    def __init__(self, inputs: int, outputs: int, weights: Array, scales: Floats) -> None:
+        self.inputs, self.outputs = inputs, outputs
+        self._weights, self._scales = _padded(weights, np.int8, *weights.shape), scales
+
+    @classmethod
+    def of(cls, matrix: Array) -> _Matrix:
+        """The largest weight of each group and column becomes 127."""
+        inputs, outputs = _checked(matrix).shape
+        group, panel, columns = project.GROUP_INPUTS, project.PANEL_COLUMNS, _columns(outputs)
+        grouped = _padded(matrix, np.float32, inputs + -inputs % group, columns)
+        grouped = grouped.reshape(-1, group, columns)
+        scales = np.maximum(np.abs(grouped).max(axis=1) / 127, np.float32(1e-30))
+        weights = np.rint(grouped / scales[:, None]).astype(np.int8)
+        quads = weights.reshape(len(scales), -1, 4, columns).swapaxes(2, 3)
+        panels = np.split(quads, range(panel, columns, panel), axis=2)
+        return cls(inputs, outputs, np.hstack([p.reshape(len(p), -1) for p in panels]), scales)
 
     @classmethod
     def read(cls, stored: Stored, suffix: str) -> _Matrix:
-        inputs = int(stored.array("projection_inputs" + suffix, np.int64, 1)[0])
-        groups = -(-inputs // project.GROUP_INPUTS)
-        scales = stored.array("projection_scales" + suffix, np.float32, groups, None)
-        stored.require(scales.size, "the projection is empty")
-        shape = groups * project.GROUP_INPUTS // 4, scales.shape[1], 4
-        return cls(inputs, stored.array("projection_weights" + suffix, np.int8, *shape), scales)
+        inputs, outputs = stored.array("projection_shape" + suffix, np.int64, 2).tolist()
+        stored.require(inputs > 0 and outputs > 0, "the projection is empty")
+        group, columns = project.GROUP_INPUTS, _columns(outputs)
+        scales = stored.array("projection_scales" + suffix, np.float32, -(-inputs // group), columns)
+        weights = stored.array("projection_weights" + suffix, np.int8, len(scales), group * columns)
+        return cls(inputs, outputs, weights, scales)
 
     def arrays(self, suffix: str = "_0") -> dict[str, Array]:
         return {
-            "projection_inputs" + suffix: np.array([self.inputs], np.int64),
-            "projection_weights" + suffix: np.ascontiguousarray(self._weights[:, : self.outputs]),
-            "projection_scales" + suffix: np.ascontiguousarray(self._scales[:, : self.outputs]),
+            "projection_shape" + suffix: np.array([self.inputs, self.outputs], np.int64),
+            "projection_weights" + suffix: self._weights,
+            "projection_scales" + suffix: self._scales,
         }
 
     def _fill(self, rows: Array, out: Floats) -> None:
@@ -227,17 +239,6 @@ def _checked(matrix: Array) -> Array:
     if matrix.ndim != 2 or not matrix.size or not np.isfinite(matrix).all():
         raise ValueError(f"weights must be a finite matrix, but these have shape {matrix.shape}")
     return matrix
-
-
-def _quantise(matrix: Array) -> tuple[int, Array, Floats]:
-    """The arguments of `_Quantised`: the largest weight of each group and column becomes 127."""
-    inputs, outputs = _checked(matrix).shape
-    group = project.GROUP_INPUTS
-    grouped = _padded(matrix, np.float32, inputs + -inputs % group, outputs)
-    grouped = grouped.reshape(-1, group, outputs)
-    scales = np.maximum(np.abs(grouped).max(axis=1) / 127, np.float32(1e-30))
-    weights = np.rint(grouped / scales[:, None]).astype(np.int8)
-    return inputs, weights.reshape(-1, 4, outputs).transpose(0, 2, 1), scales
 
 
 def _columns(outputs: int) -> int:

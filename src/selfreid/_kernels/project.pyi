@@ -2,6 +2,7 @@ from selfreid.arrays import Array, Bools, Bytes, Floats, Ints
 
 COLUMN_MULTIPLE: int
 GROUP_INPUTS: int
+PANEL_COLUMNS: int
 
 def quantised(codes: Bytes, weights: Array, scales: Floats, out: Floats) -> None: ...
 def exact(values: Floats, weights: Floats, out: Floats) -> None: ...

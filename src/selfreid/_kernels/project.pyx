@@ -12,7 +12,7 @@ from libc.string cimport memcpy, memset
 
 from selfreid._kernels.simd cimport (
     LANES, VECTOR_BYTES, dot_bytes, f32v, fma_f32, greater_bits, i32v, load_f32, load_i32, load_u8,
-    lowest_bit, splat_f32, splat_i32, splat_quad, store_f32, to_f32,
+    lowest_bit, prefetch, splat_f32, splat_i32, splat_quad, store_f32, to_f32,
 )
 
 include "view.pxi"
@@ -21,11 +21,14 @@ cdef enum:
     PADDING = 8  # weights have a multiple of this many columns: whole vectors on every CPU
     QUADS = 32  # runs of four inputs that share a scale; one bit each in a 32-bit mask
     GROUP = 4 * QUADS
+    PANEL = 64  # columns whose weights lie together in a group, so that they are read in order
+    AHEAD = 2048  # bytes of weights that are fetched early: one row is bound by reading them
     FLOAT_GROUP = 64
     ROWS = 64  # whose sums are kept while the weights go by
 
 COLUMN_MULTIPLE = PADDING
 GROUP_INPUTS = GROUP
+PANEL_COLUMNS = PANEL
 
 
 cdef float *zeros(Py_ssize_t count) except NULL:
@@ -47,6 +50,8 @@ cdef inline void add_byte_tile(
     while live:
         quad = 4 * lowest_bit(live)
         live &= live - 1
+        for v in range(vectors * VECTOR_BYTES // 64):
+            prefetch(weights + quad * columns + 64 * v + AHEAD)
         for v in range(vectors):
             totals[v] = dot_bytes(
                 totals[v], splat_quad(codes + quad),
@@ -57,6 +62,22 @@ cdef inline void add_byte_tile(
             sums + v * LANES,
             fma_f32(to_f32(totals[v]), load_f32(scales + v * LANES), load_f32(sums + v * LANES)),
         )
+
+
+cdef inline void add_byte_panel(
+    const uint8_t *codes, uint32_t live, const int8_t *weights, const float *scales,
+    Py_ssize_t columns, float *sums,
+) noexcept nogil:
+    cdef Py_ssize_t j = 0
+    while j + 8 * LANES <= columns:
+        add_byte_tile(codes, live, weights + 4 * j, scales + j, columns, sums + j, 8)
+        j += 8 * LANES
+    if j + 4 * LANES <= columns:
+        add_byte_tile(codes, live, weights + 4 * j, scales + j, columns, sums + j, 4)
+        j += 4 * LANES
+    while j < columns:
+        add_byte_tile(codes, live, weights + 4 * j, scales + j, columns, sums + j, 1)
+        j += LANES
 
 
 cdef void add_byte_group(
@@ -75,15 +96,11 @@ cdef void add_byte_group(
         live |= <uint32_t>greater_bits(
             to_f32(load_i32(codes + v * VECTOR_BYTES)), splat_f32(0)
         ) << (v * LANES)
-    while j + 8 * LANES <= columns:
-        add_byte_tile(codes, live, weights + 4 * j, scales + j, columns, sums + j, 8)
-        j += 8 * LANES
-    if j + 4 * LANES <= columns:
-        add_byte_tile(codes, live, weights + 4 * j, scales + j, columns, sums + j, 4)
-        j += 4 * LANES
     while j < columns:
-        add_byte_tile(codes, live, weights + 4 * j, scales + j, columns, sums + j, 1)
-        j += LANES
+        add_byte_panel(
+            codes, live, weights + GROUP * j, scales + j, min(PANEL, columns - j), sums + j
+        )
+        j += PANEL
 
 
 cdef check_product(View *rows, Py_ssize_t columns, View *out, bint inputs_agree):
@@ -107,17 +124,15 @@ cdef void hand_over(
 def quantised(codes, weights, scales, out):
     """`out` (n, k) = `codes` (n, d), each 0..127, times a matrix of bytes.
 
-    `weights` is (quads of inputs, columns, 4) and `scales` is (groups of inputs, columns), padded
-    to whole groups and to a multiple of COLUMN_MULTIPLE columns.
+    `scales` is (groups of inputs, k padded to COLUMN_MULTIPLE). Each row of `weights` is a group:
+    one panel after another, each (quads of inputs, up to PANEL_COLUMNS columns, 4).
     """
     cdef View x = view(codes, "B", 2, ROWS_APART), y = view(out, "f", 2, ROWS_APART | WRITTEN)
-    cdef View w = view(weights, "b", 3, 0), s = view(scales, "f", 2, 0)
-    cdef Py_ssize_t count = x.shape[0], inputs = x.shape[1], columns = w.shape[1]
+    cdef View w = view(weights, "b", 2, 0), s = view(scales, "f", 2, 0)
+    cdef Py_ssize_t count = x.shape[0], inputs = x.shape[1], columns = s.shape[1]
     cdef Py_ssize_t groups = (inputs + GROUP - 1) // GROUP, first = 0, rows, group, i
     check_product(
-        &x, columns, &y,
-        w.shape[0] == groups * QUADS and w.shape[2] == 4
-        and s.shape[0] == groups and s.shape[1] == columns,
+        &x, columns, &y, w.shape[0] == groups == s.shape[0] and w.shape[1] == GROUP * columns
     )
     cdef float *sums = zeros(min(count, ROWS) * columns)
     with nogil:
@@ -127,7 +142,7 @@ def quantised(codes, weights, scales, out):
                 for i in range(rows):
                     add_byte_group(
                         <uint8_t *>row(&x, first + i) + group * GROUP, inputs - group * GROUP,
-                        <int8_t *>row(&w, group * QUADS), <float *>row(&s, group), columns,
+                        <int8_t *>row(&w, group), <float *>row(&s, group), columns,
                         sums + i * columns,
                     )
             hand_over(sums, rows, columns, &y, first)

@@ -56,4 +56,5 @@ cdef extern from "simd.h" nogil:
     i16v abs_i16(i16v a)
     i32v bits_of(f32v a)
 
+    void prefetch "__builtin_prefetch"(const void *p)
     int lowest_bit "__builtin_ctz"(unsigned int bits)
