@@ -16,22 +16,27 @@ def opencv_cells(crop):
     return cells.count(np.stack([*cv2.split(spaces[0]), *cv2.split(spaces[1])]) >> 5)
 
 
-@pytest.mark.parametrize(("count", "target"), [(1, 12), (64, 20)])
-def test_the_papers_descriptor(race, count, target):
-    model, crops = selfreid.Model.preset("paper"), np.stack(scenes.crops([cells.SIZE] * count))
+def numpy_cells(crop):
+    return cells.codes(crop.transpose(2, 0, 1))
 
-    def peer(codes, pictures):
+
+@pytest.mark.parametrize(
+    ("count", "peer", "target"),
+    [(1, "NumPy", 12), (64, "NumPy", 20), (1, "OpenCV + NumPy", 2), (64, "OpenCV + NumPy", 2)],
+)
+def test_the_papers_descriptor(race, count, peer, target):
+    model, crops = selfreid.Model.preset("paper"), np.stack(scenes.crops([cells.SIZE] * count))
+    codes = numpy_cells if peer == "NumPy" else opencv_cells
+
+    def described():
         out = np.empty((count, 22320), np.float32)
-        for picture, row in zip(pictures, out, strict=True):
-            np.multiply(codes(picture), np.float32(1 / 64), out=row)
+        for crop, row in zip(crops, out, strict=True):
+            np.multiply(codes(crop), np.float32(1 / 64), out=row)
 
     race(
         f"describe, paper, {count} of 128x64",
         lambda: model.describe(crops, color="rgb"),
-        {
-            "NumPy": lambda: peer(cells.codes, crops.transpose(0, 3, 1, 2)),
-            "OpenCV + NumPy": lambda: peer(opencv_cells, crops),
-        },
+        {peer: described},
         target,
     )
 

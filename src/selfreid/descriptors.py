@@ -13,8 +13,8 @@ from selfreid.arrays import Bools, Bytes, Floats
 from selfreid.images import Crops
 from selfreid.threads import in_chunks
 
-# Crops handled at a time: few enough that their pixels and codes stay in the second-level cache.
-_CHUNK = 8
+# Crops handled at a time: few enough that their pixels and codes stay in cache.
+_CHUNK = 16
 
 
 class Descriptor:

@@ -83,7 +83,7 @@ cdef inline i16v logarithm(i16v level) noexcept nogil:
     cdef i32v pairs = <i32v>(level + 8)
     cdef i32v even = bits_of(to_f32(pairs & 0xFFFF)) >> 15, odd = bits_of(to_f32(pairs >> 16)) << 1
     cdef u16v straight = <u16v>(even | odd) - (130 << 8), mantissa = straight & 255
-    return <i16v>(straight + (((mantissa * (256 - mantissa) >> 5) * 11 + 128) >> 8))
+    return <i16v>(straight + ((times(mantissa * (256 - mantissa) >> 5, 11) + 128) >> 8))
 
 
 cdef inline i16v mean_of_four(i16v a, i16v b, i16v c, i16v d) noexcept nogil:
@@ -97,8 +97,8 @@ cdef void make_grey(Planes *p) noexcept nogil:
         for i in range(LINE // SHORTS):
             x = y * LINE + i * SHORTS
             grey = <i16v>((
-                <u16v>widen_u8(&p.rgb[0][x]) * 77 + <u16v>widen_u8(&p.rgb[1][x]) * 150
-                + <u16v>widen_u8(&p.rgb[2][x]) * 29 + 128
+                times(<u16v>widen_u8(&p.rgb[0][x]), 77) + times(<u16v>widen_u8(&p.rgb[1][x]), 150)
+                + times(<u16v>widen_u8(&p.rgb[2][x]), 29) + 128
             ) >> 8)
             store_i16(grey_row(p, y) + i * SHORTS, grey)
             store_i16(log_row(p, y) + i * SHORTS, logarithm(grey))

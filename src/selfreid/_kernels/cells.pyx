@@ -8,7 +8,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from selfreid._kernels.simd cimport (
     VECTOR_BYTES, add_byte_pairs, add_short_pairs, equal_u8, i16v, i32v, load_u8, look_up, max_u8,
-    min_u8, splat_u8, store_i32, store_u8, u8v, u16v,
+    min_u8, splat_u8, store_i32, store_u8, times, u8v, u16v,
 )
 
 include "colour.pxi"
@@ -28,14 +28,14 @@ cdef inline void yuv(u16v r, u16v g, u16v b, u16v *out) noexcept nogil:
     """Full-range BT.601 in 256ths, where U and V are signed."""
     r -= g
     b -= g
-    out[0] = (g << 8) + r * 77 + b * 29
-    out[1] = (b << 7) - r * 43
-    out[2] = (r << 7) - b * 21
+    out[0] = (g << 8) + times(r, 77) + times(b, 29)
+    out[1] = (b << 7) - times(r, 43)
+    out[2] = (r << 7) - times(b, 21)
 
 
 cdef inline void hsv_bins(u8v r, u8v g, u8v b, u8v *out) noexcept nogil:
     cdef u8v value = max_u8(max_u8(r, g), b), chroma = value - min_u8(min_u8(r, g), b)
-    out[0] = <u8v>(<u16v>hue_steps(r, g, b, 2) * 11 >> 5) & 7  # a third of 0..23
+    out[0] = <u8v>(times(<u16v>hue_steps(r, g, b, 2), 11) >> 5) & 7  # a third of 0..23
     out[1] = long_division(splat_u8(0), &chroma, max_u8(value, splat_u8(1)), 3)
     out[2] = <u8v>(<u16v>value >> 5) & 7
 

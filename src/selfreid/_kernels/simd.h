@@ -165,6 +165,15 @@ PRIMITIVE i32v widen_i16(const int16_t *p) { return vmovl_s16(vld1_s16(p)); }
 PRIMITIVE i16v abs_i16(i16v a) { return max_i16(a, -a); }
 PRIMITIVE i32v bits_of(f32v a) { return (i32v)a; }
 
+/* One multiplication. GCC for x86 would turn a constant factor into a longer run of shifts. */
+PRIMITIVE u16v times(u16v a, uint16_t factor) {
+    u16v hidden = splat_u16(factor);
+#ifdef X86
+    __asm__("" : "+x"(hidden));
+#endif
+    return a * hidden;
+}
+
 /* The name of the level above the baseline if this CPU runs it, or NULL. */
 #if defined(__x86_64__)
 static inline const char *upper_level(void) {

@@ -55,6 +55,7 @@ cdef extern from "simd.h" nogil:
     i32v widen_i16(const short *p)
     i16v abs_i16(i16v a)
     i32v bits_of(f32v a)
+    u16v times(u16v a, unsigned short factor)
 
     void prefetch "__builtin_prefetch"(const void *p)
     int lowest_bit "__builtin_ctz"(unsigned int bits)
