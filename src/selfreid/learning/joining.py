@@ -62,9 +62,9 @@ def _clear_pairs(embedded: Floats, camera: Ints) -> Ints:
     rows = np.arange(count)[:, None]
     mutual = (nearest[nearest, own[:, None]] == rows) & (rows < nearest)
     mutual[np.arange(count), own] = False
-    first, column = np.nonzero(mutual & (best > np.nanquantile(second, QUANTILE)))
-    order = np.argsort(-best[first, column], kind="stable")
-    return np.column_stack([first, nearest[first, column]])[order]
+    clear = mutual & (best > np.nanquantile(second, QUANTILE))
+    order = np.argsort(-best[clear], kind="stable")
+    return np.column_stack([np.nonzero(clear)[0], nearest[clear]])[order]
 
 
 def _merge(pairs: Ints, camera: Ints, spans: Array | None) -> Ints:

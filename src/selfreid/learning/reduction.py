@@ -134,6 +134,4 @@ def _coordinates(
     y = np.empty((len(training), sum(a.shape[1] for a in axes)), np.float32)
     for chunk in chunks(len(y)):
         y[chunk] = _on(training.values(chunk) - means[which[chunk]], columns, axes)
-    if not y.any():
-        raise ValueError("the crops are all alike: there is nothing to learn from them")
     return y

@@ -124,6 +124,8 @@ def from_rows(
     """The training set of the usable rows. Users' blocks are scaled to equal variance."""
     index = np.flatnonzero(usable)
     require_pairs(person[index])
+    if all((held[index[chunk]] == held[index[0]]).all() for chunk in chunks(len(index), 64)):
+        raise ValueError("the crops are all alike: there is nothing to learn from them")
     if descriptor is None:
         sample = held[index[:: -(-len(index) // 2048)]]
         variance = np.add.reduceat(sample.var(0, np.float64), np.cumsum((0, *blocks[:-1])))
