@@ -1,111 +1,156 @@
-"""A camera's mean as the mean of the people it saw last, each counted once.
+"""A camera's mean as the mean of the people it saw last, none of whom counts for much.
 
-Crops are gathered into people by track id, and by likeness: to a person's mean, which joins the
-pieces of a broken track, or to their latest crop, which follows someone who has no track id.
-Taking two people for one costs little, as it only slows the mean down.
+Crops are gathered into people by track id and by likeness. Likeness to the latest crop of someone
+just seen follows a person who has no track id, or a broken one; likeness to anyone's mean knows a
+person who keeps coming back. Only distances between crops are used, which a change of light leaves
+much as they were. Lookalikes may be taken for one person, so a person counts for up to `VISITS`:
+counting them once would pull the mean away from common clothes.
 """
 
 from __future__ import annotations
 
 import copy
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from selfreid.arrays import Array, Floats
 from selfreid.space import Space
 
-PEOPLE = 64  # remembered one by one; earlier ones are blended into `Passers.earlier`
-MEMORY = 16  # an old mean counts as this many people, and fades by 1/e as this many pass
-SHORT_MEMORY = 5  # the same for a new camera's first guess, and when people are few and far between
-STALE_SECONDS = 1800  # the wait after which light is taken to have changed
-ALIKE = 0.4  # a squared distance, as a share of the model's spread; strangers average 2
+PEOPLE = 64  # remembered one by one; those before them are blended into `Passers.earlier`
+VISITS = 3
+MEMORY = 16  # an old mean counts as this many visits, and fades by 1/e as this many are made
+SHORT_MEMORY = 5  # the same for a new camera's first guess, and when visits are far apart
+STALE_SECONDS = 1800  # a visit after a wait of w seconds fades those before it by w / this
 VIEWS = 256  # a person's mean follows about this many of their crops, and so follows the light
+JUST_SEEN = 2
+MOMENT = 1.0  # seconds within which nobody alone in view is replaced by someone else
+
+# Squared distances, in units of the model's spread. Two strangers' crops are about 1.5 apart.
+ALIKE = 0.3  # the same person, on any camera
+FURTHEST = 1.15  # never the same person, however noisy the camera
+LEAST_STEP = 0.05
+UNORDERED = 0.65  # a usual step this long shows that successive crops are of different people
+# How many usual steps a crop may be from its person's latest crop, from that crop if it has a new
+# track id, and from their mean.
+FOLLOWING, RENAMED, RETURNING = 4, 3, 1.3
 
 _EUCLIDEAN = Space(None, unit=False)
+
+
+class Person(NamedTuple):
+    mean: Floats
+    latest: Floats
+    track: str | None
+    call: int  # in which they were last seen
+    fade: float  # what each of their visits takes from the weight of those seen before
+    crops: int = 1
+    visits: int = 1
+
+    @property
+    def weight(self) -> int:
+        return min(self.visits, VISITS)
+
+    @property
+    def fading(self) -> float:
+        return min(self.weight * self.fade, 1 / SHORT_MEMORY)
 
 
 class Passers:
     """Those who last passed one camera. `after` changes only a copy, so threads may share one."""
 
     def __init__(self, earlier: Floats, weight: float, spread: float) -> None:
-        self.earlier, self.weight = earlier, weight
-        self.reach = math.sqrt(ALIKE * spread)
-        self.views = np.empty((0, 2, len(earlier)), np.float32)  # each one's mean and latest crop
-        self.people: list[tuple[str | None, int, int, float]] = []  # track, crops, seen, fade
+        self.earlier, self.weight, self.spread = earlier, weight, spread
+        self.people: list[Person] = []  # in the order in which they were last seen
         self.calls = 0
         self.arrival: float | None = None  # when the last new person came
+        self.alone = math.nan  # when the last crop was seen, if it was the only one
+        self.steps, self.log_step = 0, 0.0  # the usual distance from one crop to the next
 
     def after(self, raw: Floats, tracks: Array | None, time: float | None) -> Passers:
         """These passers, once they have also seen the projections `raw`."""
         new = copy.copy(self)
-        new.views, new.people, new.calls = self.views.copy(), list(self.people), self.calls + 1
-        if new.arrival is None:
-            new.arrival = time
-        for row, track in zip(
-            raw, [None] * len(raw) if tracks is None else tracks.tolist(), strict=True
-        ):
-            new._see(row, track, time)
+        new.people, new.calls = list(self.people), self.calls + 1
+        new.alone = time if len(raw) == 1 and time is not None else math.nan
+        stayed = 0 < new.alone - self.alone <= MOMENT
+        for index, track in enumerate([None] * len(raw) if tracks is None else tracks.tolist()):
+            new._see(raw[index].copy(), None if track == "-1" else track, time, stayed)
         return new
 
     def mean(self) -> Floats:
-        """Each person fades with every other who has been seen since."""
-        seen, fade = np.array([person[2:] for person in self.people]).reshape(-1, 2).T
-        weights = np.exp(-((seen > seen[:, None]) * fade).sum(axis=1)).astype(np.float32)
-        earlier = self.weight * math.exp(-fade.sum())
-        total = np.einsum("p,pd->d", weights, self.views[:, 0]) + earlier * self.earlier
-        return total / (weights.sum() + np.float32(earlier))
+        """Each person fades with the visits of those who have been seen since."""
+        if not self.people:
+            return self.earlier
+        call, weight, fading = np.array([(p.call, p.weight, p.fading) for p in self.people]).T
+        weights = np.append(weight, self.weight)
+        weights *= np.exp(-((call > np.append(call, 0)[:, None]) * fading).sum(axis=1))
+        means = np.array([*(person.mean for person in self.people), self.earlier])
+        return np.einsum("p,pd->d", (weights / weights.sum()).astype(np.float32), means)
 
-    def _see(self, row: Floats, track: str | None, time: float | None) -> None:
-        tracks = [person[0] for person in self.people] if track is not None else []
-        if track in tracks:
-            who = tracks.index(track)
-        elif (near := self._nearest(row, self.views.reshape(-1, len(row)))) is not None:
-            who = near // 2
-        else:
+    def _see(self, row: Floats, track: str | None, time: float | None, stayed: bool) -> None:
+        who, visit = self._recognise(row, track)
+        if who is None and not stayed:
             self._arrive(row, track, time)
             return
-        _, crops, _, fade = self.people[who]
-        crops += 1
-        self.people[who] = (track, crops, self.calls, fade)
-        mean = self.views[who, 0]
-        mean += (row - mean) / min(crops, VIEWS)
-        self.views[who, 1] = row
-        if crops % 4 == 0:
-            self._join(who)
+        who = -1 if who is None else who
+        old = self.people.pop(who)
+        crops = old.crops + 1
+        mean = old.mean + (row - old.mean) / min(crops, VIEWS)
+        person = Person(mean, row, track, self.calls, old.fade, crops, old.visits + visit)
+        self.people.append(self._joined(person) if crops % 8 == 0 and self.people else person)
 
-    def _nearest(self, row: Floats, views: Floats, but: int | None = None) -> int | None:
-        if not len(views):
-            return None
-        distances = _EUCLIDEAN.distances(row, views)[0]
-        if but is not None:
-            distances[but] = np.inf
-        nearest = int(distances.argmin())
-        return nearest if distances[nearest] <= self.reach else None
+    def _recognise(self, row: Floats, track: str | None) -> tuple[int | None, bool]:
+        """Whose crop this is, if anyone's, and whether it begins another visit."""
+        count = len(self.people)
+        if not count:
+            return None, True
+        if track is not None:
+            for who in reversed(range(count)):
+                if self.people[who].track == track:
+                    step = row - self.people[who].latest
+                    self._note(float(np.einsum("d,d", step, step)) / self.spread)
+                    return who, False
+        views = [p.mean for p in self.people] + [p.latest for p in self.people[-JUST_SEEN:]]
+        distances = self._distances(row, views)
+        who, followed = int(distances[:count].argmin()), int(distances[count:].argmin()) + count
+        if track is None:
+            self._note(float(distances[followed]))
+        if distances[followed] <= self._reach(FOLLOWING if track is None else RENAMED):
+            return followed - (len(views) - count), track is not None
+        return (who if distances[who] <= self._reach(RETURNING) else None), True
 
     def _arrive(self, row: Floats, track: str | None, time: float | None) -> None:
         if len(self.people) == PEOPLE:
-            oldest = min(range(PEOPLE), key=lambda who: self.people[who][2])
-            weight = self.weight * math.exp(-self.people[oldest][3]) + 1
-            self.earlier = self.earlier + (self.views[oldest, 0] - self.earlier) / weight
-            self.weight = weight
-            self._drop(oldest)
+            gone = self.people.pop(0)
+            self.weight = self.weight * math.exp(-gone.fading) + gone.weight
+            self.earlier = self.earlier + (gone.mean - self.earlier) * (gone.weight / self.weight)
         waited = 0 if time is None or self.arrival is None else time - self.arrival
-        fade = min(max(waited / STALE_SECONDS, 1 / MEMORY), 1 / SHORT_MEMORY)
         self.arrival = time
-        self.people.append((track, 1, self.calls, fade))
-        self.views = np.concatenate([self.views, [[row, row]]])
+        fade = max(waited / STALE_SECONDS, 1 / MEMORY)
+        self.people.append(Person(row, row, track, self.calls, fade))
 
-    def _join(self, who: int) -> None:
-        other = self._nearest(self.views[who, 0], self.views[:, 0], but=who)
-        if other is not None:
-            track, crops, seen, fade = self.people[who]
-            ours, theirs = min(crops, VIEWS), min(self.people[other][1], VIEWS)
-            mean = self.views[who, 0]
-            mean += (self.views[other, 0] - mean) * (theirs / (ours + theirs))
-            self.people[who] = (track, ours + theirs, seen, self.people[other][3])
-            self._drop(other)
+    def _joined(self, person: Person) -> Person:
+        """`person`, with anyone whom the mean of their crops now shows to be them."""
+        distances = self._distances(person.mean, [other.mean for other in self.people])
+        if distances.min() > self._reach(RETURNING):
+            return person
+        other = self.people.pop(int(distances.argmin()))
+        ours, theirs = min(person.crops, VIEWS), min(other.crops, VIEWS)
+        return person._replace(
+            mean=person.mean + (other.mean - person.mean) * (theirs / (ours + theirs)),
+            crops=person.crops + other.crops,
+            visits=person.visits + other.visits,
+        )
 
-    def _drop(self, who: int) -> None:
-        del self.people[who]
-        self.views = np.delete(self.views, who, axis=0)
+    def _distances(self, row: Floats, views: list[Floats]) -> Array:
+        return _EUCLIDEAN.distances(row, views)[0].astype(np.float64) ** 2 / self.spread
+
+    def _note(self, step: float) -> None:
+        """Keep a geometric mean, which the rare steps from one person to another barely move."""
+        self.steps = min(self.steps + 1, 64)
+        self.log_step += (math.log(min(max(step, LEAST_STEP), 10)) - self.log_step) / self.steps
+
+    def _reach(self, steps: float) -> float:
+        step = math.exp(self.log_step)
+        return ALIKE if step >= UNORDERED else min(max(steps * step, ALIKE), FURTHEST)

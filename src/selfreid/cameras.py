@@ -12,7 +12,6 @@ from selfreid.arrays import Array, Floats, Ints, labels
 from selfreid.storage import Stored
 
 MAX_CAMERAS = 1000
-UNFITTED_SPREAD = 0.55  # of real people, in the sketch of the default descriptor
 
 
 class Omitted:
@@ -28,19 +27,19 @@ OMITTED = Omitted()
 class CameraMeans:
     """`offsets` has a row for the mean of all cameras, then one for each of `names`.
 
-    `spread` is the mean squared distance of a crop's projection from its camera's mean.
+    `spread` is the total variance of the projections of people whom the model has never seen.
     """
 
     def __init__(
         self,
         names: Sequence[str],
         offsets: Floats,
-        spread: float = UNFITTED_SPREAD,
+        spread: float = 1.0,
         passers: Mapping[str, Passers] | None = None,
     ) -> None:
         self.names = tuple(names)
         self.offsets = offsets
-        self.spread = float(spread)
+        self.spread = max(float(spread), 1e-30)
         self._passers = passers or {}
         self._rows = {name: row for row, name in enumerate(self.names, 1)}
 
