@@ -12,8 +12,10 @@ SIZE = (128, 48)
 
 def opencv_cells(crop):
     """The NumPy reference's counting, on OpenCV's colour conversions."""
-    spaces = [cv2.cvtColor(crop, code) for code in (cv2.COLOR_RGB2YUV, cv2.COLOR_RGB2HSV_FULL)]
-    return cells.count(np.stack([*cv2.split(spaces[0]), *cv2.split(spaces[1])]) >> 5)
+    y, *chromas = cv2.split(cv2.cvtColor(crop, cv2.COLOR_RGB2YUV))
+    hsv = cv2.split(cv2.cvtColor(crop, cv2.COLOR_RGB2HSV_FULL))
+    chromas = [cv2.addWeighted(plane, 2, plane, 0, -128) for plane in chromas]  # saturates
+    return cells.count(np.stack([y, *chromas, *hsv]) >> 5)
 
 
 def numpy_cells(crop):

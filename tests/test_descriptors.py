@@ -45,7 +45,7 @@ def test_no_crops(descriptor):
 @pytest.mark.parametrize(
     ("name", "means"),
     [
-        ("cells-1", [39.84, 39.99]),
+        ("cells-1", [39.94, 39.99]),
         ("bands-1", [91.96, 91.78, 88.49, 154.39, 110.51, 348.72, 352.63, 320.4]),
     ],
 )
@@ -58,3 +58,13 @@ def test_definitions_do_not_drift(name, means):
     placed = codes * (np.arange(descriptor.width) % 11)
     found = [block.mean() for block in np.split(placed, np.cumsum(descriptor.blocks)[:-1])]
     np.testing.assert_allclose(found, means, atol=0.06)
+
+
+def test_heights_say_which_codes_a_stripe_changes(descriptor):
+    plain = np.full((*descriptor.size, 3), 120, np.uint8)
+    above, below = plain.copy(), plain.copy()
+    above[20:24] = below[100:104] = 250, 20, 20
+    first, second = descriptor.describe(as_crops([above, below], color="rgb"))
+    changed = descriptor.heights[first != second]
+    assert len(changed) > 100
+    assert (np.minimum(abs(changed - 22 / 128), abs(changed - 102 / 128)) < 0.12).all()

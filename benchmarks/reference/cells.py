@@ -29,7 +29,8 @@ def codes(pixels):
     y = 77 * r + 150 * g + 29 * b
     u = 32768 + 128 * b - 43 * r - 85 * g
     v = 32768 + 128 * r - 107 * g - 21 * b
-    bins = np.stack([y >> 13, u >> 13, v >> 13, *hsv_bins(*wide.view(np.int16), 8, 8)], dtype="i2")
+    u, v = ((plane >> 12).clip(4, 11) - 4 for plane in (u, v))
+    bins = np.stack([y >> 13, u, v, *hsv_bins(*wide.view(np.int16), 8, 8)], dtype="i2")
     return count(bins)
 
 

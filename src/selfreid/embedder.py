@@ -17,6 +17,8 @@ from selfreid.space import Space
 from selfreid.storage import Stored
 
 SKETCH_WIDTH = 1024
+# Layers of noise, from coarse to fine: rows, columns, and the strengths of grey and of colour.
+_NOISE = ((2, 3, 112, 9), (8, 6, 18, 1), (16, 12, 20, 2), (32, 24, 15, 1), (128, 48, 9, 3))
 
 
 class Embedder(NamedTuple):
@@ -76,7 +78,8 @@ class Embedder(NamedTuple):
     def untrained(cls, descriptor: Descriptor) -> Embedder:
         """A signed sketch of the descriptor, centred on crops of noise."""
         blocks = descriptor.blocks
-        projection = Projection.sketch(descriptor.width, SKETCH_WIDTH, blocks, descriptor.scales)
+        scales = np.multiply(descriptor.scales, descriptor.emphasis).tolist()
+        projection = Projection.sketch(descriptor.width, SKETCH_WIDTH, blocks, scales)
         crops = as_crops(_noise(), color="rgb")
         mean = projection(descriptor.codes(crops, 0, len(crops))[0]).mean(axis=0, keepdims=True)
         return cls(blocks, projection, CameraMeans((), mean), Space(SKETCH_WIDTH, unit=True))
@@ -89,10 +92,13 @@ def _noise(count: int = 32) -> Array:
     """
     import hashlib
 
-    total = np.zeros((count, 1, 1, 3), np.int16)
-    for height, width, strength in ((2, 1, 7), (8, 3, 5), (32, 12, 4), (64, 24, 2)):
-        noise = hashlib.shake_128(bytes([height])).digest(count * height * width * 4)
-        draws = np.frombuffer(noise, np.int8).reshape(count, height, width, 4).astype(np.int16)
-        total = total.repeat(height // total.shape[1], 1).repeat(width // total.shape[2], 2)
-        total += (draws[..., :1] * 4 + draws[..., 1:]) * strength >> 6
-    return (total + 100).clip(0, 255).astype(np.uint8)
+    total = np.zeros((3, count, 1, 1), np.int16)
+    for height, width, grey, colour in _NOISE:
+        noise = hashlib.shake_128(bytes([height, width])).digest(count * height * width * 4)
+        draws = np.frombuffer(noise, np.int8).reshape(-1, 4).T.astype(np.int16, order="C")
+        total = total.repeat(width // total.shape[3], 3).repeat(height // total.shape[2], 2)
+        total += (draws[0] * grey + draws[1:] * colour).reshape(total.shape)
+    # Light multiplies, so the sums are logarithms. The table is in the order of their bits.
+    logarithms = np.arange(1 << 16, dtype=np.uint16).view(np.int16) / 12800
+    levels = np.minimum(90 * np.exp(logarithms), 255).astype(np.uint8)
+    return levels[total.view(np.uint16)].transpose(1, 2, 3, 0)

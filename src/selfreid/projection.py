@@ -147,7 +147,9 @@ class _Quantised(_Matrix):
         inputs, outputs = stored.array("projection_shape" + suffix, np.int64, 2).tolist()
         stored.require(inputs > 0 and outputs > 0, "the projection is empty")
         group, columns = project.GROUP_INPUTS, _columns(outputs)
-        scales = stored.array("projection_scales" + suffix, np.float32, -(-inputs // group), columns)
+        scales = stored.array(
+            "projection_scales" + suffix, np.float32, -(-inputs // group), columns
+        )
         weights = stored.array("projection_weights" + suffix, np.int8, len(scales), group * columns)
         return cls(inputs, outputs, weights, scales)
 

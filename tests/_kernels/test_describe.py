@@ -38,7 +38,7 @@ def test_cells_match_the_reference(level, pixels):
 def test_cells_of_one_colour(level):
     blue = np.broadcast_to(np.uint8([0, 0, 255])[:, None, None], (1, 3, 128, 64))
     counts = described("cells", level, blue).reshape(6, 465, 8)
-    assert (counts == 64 * np.eye(8)[[0, 7, 3, 5, 7, 7], None]).all()
+    assert (counts == 64 * np.eye(8)[[0, 7, 2, 5, 7, 7], None]).all()
 
 
 @given(pictures(48))

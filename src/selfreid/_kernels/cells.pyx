@@ -25,12 +25,12 @@ cdef enum:
 
 
 cdef inline void yuv(u16v r, u16v g, u16v b, u16v *out) noexcept nogil:
-    """Full-range BT.601 in 256ths, where U and V are signed."""
+    """BT.601 in 256ths, with U and V about 128."""
     r -= g
     b -= g
     out[0] = (g << 8) + times(r, 77) + times(b, 29)
-    out[1] = (b << 7) - times(r, 43)
-    out[2] = (r << 7) - times(b, 21)
+    out[1] = (b << 7) - times(r, 43) + 0x8000
+    out[2] = (r << 7) - times(b, 21) + 0x8000
 
 
 cdef inline void hsv_bins(u8v r, u8v g, u8v b, u8v *out) noexcept nogil:
@@ -44,15 +44,18 @@ cdef inline void bin_strip(const uint8_t *pixels, uint8_t *bins) noexcept nogil:
     """Fill `bins` (6, STRIP) for one row of blocks."""
     cdef u16v[3] even, odd
     cdef u8v[3] hsv
-    cdef u8v r, g, b
+    cdef u8v r, g, b, sixteenths
     cdef int i, x, c
     for i in range(STRIP // VECTOR_BYTES):
         x = i * VECTOR_BYTES
         r, g, b = load_u8(pixels + x), load_u8(pixels + PLANE + x), load_u8(pixels + 2 * PLANE + x)
         yuv(<u16v>r & 255, <u16v>g & 255, <u16v>b & 255, even)
         yuv(<u16v>r >> 8, <u16v>g >> 8, <u16v>b >> 8, odd)
-        for c in range(3):
-            store_u8(bins + c * STRIP + x, <u8v>((even[c] >> 13) | (odd[c] >> 13 << 8)))
+        store_u8(bins + x, <u8v>((even[0] >> 13) | (odd[0] >> 13 << 8)))
+        for c in range(1, 3):  # clothes are seldom vivid, so the bins share the middle of the range
+            sixteenths = <u8v>((even[c] >> 12) | (odd[c] >> 12 << 8))
+            sixteenths = min_u8(max_u8(sixteenths, splat_u8(4)), splat_u8(11))
+            store_u8(bins + c * STRIP + x, sixteenths - 4)
         hsv_bins(r, g, b, hsv)
         for c in range(3):
             store_u8(bins + (3 + c) * STRIP + x, hsv[c])
@@ -77,14 +80,14 @@ cdef inline i32v count_four_bins(const uint8_t *bins, int first) noexcept nogil:
     )
 
 
-cdef inline void count_blocks(const uint8_t *bins, bint signed_bins, uint32_t *out) noexcept nogil:
-    """Count one channel of a strip: 8 bytes for each block. Signed bins run 4, 5, 6, 7, 0, ..."""
+cdef inline void count_blocks(const uint8_t *bins, uint32_t *out) noexcept nogil:
+    """Count one channel of a strip: 8 bytes for each block."""
     cdef uint32_t[2][BLOCKS] halves
     cdef int i, x
     for i in range(WIDTH // VECTOR_BYTES):
         x = i * VECTOR_BYTES
-        store_i32(&halves[signed_bins][x // 4], count_four_bins(bins + x, 0))
-        store_i32(&halves[1 - signed_bins][x // 4], count_four_bins(bins + x, 4))
+        store_i32(&halves[0][x // 4], count_four_bins(bins + x, 0))
+        store_i32(&halves[1][x // 4], count_four_bins(bins + x, 4))
     for i in range(BLOCKS):
         out[2 * i], out[2 * i + 1] = halves[0][i], halves[1][i]
 
@@ -102,7 +105,7 @@ cdef void describe_crop(const uint8_t *pixels, void *scratch, uint8_t *out) noex
     for y in range(CELL_ROWS + 1):
         bin_strip(pixels + y * STRIP, s.bins)
         for channel in range(6):
-            count_blocks(&s.bins[channel * STRIP], channel in (1, 2), s.blocks[channel][y])
+            count_blocks(&s.bins[channel * STRIP], s.blocks[channel][y])
     for channel in range(6):
         for y in range(CELL_ROWS):
             above, below = <uint8_t *>s.blocks[channel][y], <uint8_t *>s.blocks[channel][y + 1]
