@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +31,8 @@ class Space:
     categories, the global parts count for `alpha` and those of the probe's category for the rest.
     The gallery row's `bias` is then taken off. A row of zeros is at distance inf from everything.
     """
+
+    _last_gallery: tuple[Array, Floats] = np.empty(0, np.uint64), np.empty(0, np.float32)
 
     def __init__(
         self,
@@ -120,7 +123,7 @@ class Space:
             self.usable(g, "gallery")
             return out
         form = self.form(p.shape[1])
-        bias = None if self.references is None else self.bias(self.check(g, "gallery"), workers)
+        bias = None if self.references is None else self._remembered_bias(g, workers)
         height = min(len(p), _PROBES_PER_JOB)
         length = max(1, _PRODUCTS_PER_JOB // (max(height, 16) * form[0] * 64)) * 64
         across = -(-len(g) // length)
@@ -157,6 +160,29 @@ class Space:
         )
         bias[bias == np.inf] = 0  # a global part of zeros is near nothing
         return bias
+
+    def _remembered_bias(self, gallery: Floats, workers: int) -> Floats:
+        """`bias`, taken afresh only for rows that were not in the same place in the last gallery.
+
+        A bias costs as much as hundreds of distances, and callers ask about one gallery again and
+        again. Rows are recognised by a hash, so no embedding is kept.
+        """
+        hashes = np.empty(len(gallery), np.uint64)
+        distance.digest(gallery.view(np.uint32), self._hash_key, hashes)
+        last_hashes, last_bias = self._last_gallery
+        shared = min(len(hashes), len(last_hashes))
+        bias, fresh = np.empty(len(gallery), np.float32), np.ones(len(gallery), bool)
+        bias[:shared], fresh[:shared] = last_bias[:shared], hashes[:shared] != last_hashes[:shared]
+        if fresh.any():
+            self.usable(gallery, "gallery")
+            bias[fresh] = self.bias(gallery if fresh.all() else gallery[fresh], workers)
+        self._last_gallery = hashes, bias
+        return bias
+
+    @cached_property
+    def _hash_key(self) -> Array:
+        assert self.dim
+        return np.frombuffer(os.urandom(4 * (self.dim + self.dim % 2)), np.uint32)
 
     @cached_property
     def _reference_index(self) -> scan.Index:

@@ -17,7 +17,9 @@ cdef enum:
     BLOCK = 2 * LANES  # rows whose codes are interleaved, four dimensions at a time
     BLOCK_QUAD = 4 * BLOCK  # bytes in four dimensions of a block
     ROW_ZERO = 64  # a row's codes are stored plus this, as 1..127
-    CODED_PROBES = 6  # in a tile: 12 sums and their operands fill AVX2's 16 registers
+    CODED_PROBES = 5  # in a tile: 10 sums and their operands fill AVX2's 16 registers
+    CHUNK = 1024  # rows whose sums are taken at a time, at most
+    SUMS = CHUNK + 16  # room for one probe's; 4 KiB apart, they would compete for cache sets
 
 cdef struct Code:
     float scale
@@ -29,10 +31,6 @@ cdef struct CodedPart:
     int *starts  # for each segment, the narrow sum that cancels ROW_ZERO
     float scale
     float slack
-
-
-cdef inline f32v load_some(const float *x, Py_ssize_t left) noexcept nogil:
-    return load_f32(x) if left >= LANES else load_first(x, left)
 
 
 cdef inline float scale_of(
@@ -99,14 +97,14 @@ cdef void encode_probe(const float *x, Py_ssize_t width, Code worst, CodedPart *
     """`worst` holds the largest length and error among the rows that the probe will meet."""
     cdef Code code = encode(x, width, False, <unsigned char *>out.codes)
     cdef int lanes[LANES]
-    cdef i32v total
+    cdef narrowv total
     cdef Py_ssize_t start, stop, at
     for start from 0 <= start < width by SEGMENT:
-        total = splat_i32(0)
+        total = <narrowv>splat_i32(0)
         stop = min(start + SEGMENT, width)
         for at from start <= at < stop by 4:
             total = dot_narrow(total, splat_u8(ROW_ZERO), -splat_quad(out.codes + at))
-        store_i32(lanes, total)
+        store_i32(lanes, <i32v>total)
         out.starts[start // SEGMENT] = lanes[0]
     # Any float32 sum of `width` products, the exact distance's included, is off by less than
     # `rounding` / 4 times the two lengths. The final 1 covers underflow.
@@ -117,59 +115,67 @@ cdef void encode_probe(const float *x, Py_ssize_t width, Code worst, CodedPart *
     out.slack = code.scale * (slack + rounding * (slack + code.length * row_length) + 1)
 
 
-cdef inline f32v dot_bound(const CodedPart *probe, const int *sums, const float *scales) noexcept nogil:
+cdef inline f32v dot_bound(
+    const CodedPart *probe, const int *sums, const float *scales
+) noexcept nogil:
     """At least the float32 dot product with each of LANES rows, given the dot product of codes."""
     cdef f32v dots = to_f32(load_i32(sums))
     return fma_f32(dots, splat_f32(probe.scale), splat_f32(probe.slack)) * load_f32(scales)
 
 
 cdef inline void code_tiles(
-    const CodedPart **probes, int count, const unsigned char *codes, Py_ssize_t width,
-    Py_ssize_t rows, int *out, Py_ssize_t stride,
+    const CodedPart **probes, int count, int streams, const unsigned char *codes,
+    Py_ssize_t width, Py_ssize_t rows, int *quads, int *out,
 ) noexcept nogil:
-    """out[i * stride + j] = c_probes[i] . c_j, for a constant `count` and whole blocks of rows."""
-    cdef i32v sums[CODED_PROBES][2]
-    cdef const signed char *quads[CODED_PROBES]
+    """out[i * SUMS + j] = c_probes[i] . c_j, for constant `count` and `streams`.
+
+    The rows are read as `streams` equal runs of blocks, since memory delivers two runs faster than
+    one. `quads` is room for the probes' codes side by side, so that one register addresses them.
+    """
+    cdef narrowv sums[CODED_PROBES][4]
+    cdef u8v vectors[4]
+    cdef const int *quad
+    cdef const int *end
+    cdef int *place
     cdef i32v total
-    cdef u8v low, high, quad
-    cdef Py_ssize_t first, start, stop, at, i, j
-    for i in range(count):
-        quads[i] = probes[i].codes
-    for first from 0 <= first < rows by BLOCK:
-        for start from 0 <= start < width by SEGMENT:
-            stop = min(start + SEGMENT, width)
+    cdef Py_ssize_t first, start, at, i, j, run = rows // streams, steps = (width + 3) // 4
+    for at in range(steps):
+        for i in range(count):
+            memcpy(quads + at * count + i, probes[i].codes + 4 * at, 4)
+    for first from 0 <= first < run by BLOCK:
+        quad = quads
+        for start in range((width + SEGMENT - 1) // SEGMENT):
+            end = quads + count * min((start + 1) * (SEGMENT // 4), steps)
             for i in range(count):
-                sums[i][0] = sums[i][1] = splat_i32(probes[i].starts[<size_t>start // SEGMENT])
-            for at from start <= at < stop by 4:
-                if count == 1:
-                    prefetch_line(codes + 2048)
-                low, high = load_u8(codes), load_u8(codes + VECTOR_BYTES)
-                codes += BLOCK_QUAD
+                for j in range(2 * streams):
+                    sums[i][j] = <narrowv>splat_i32(probes[i].starts[start])
+            while True:
+                for j in range(2 * streams):
+                    vectors[j] = load_u8(codes + (j >> 1) * run * 4 * steps + (j & 1) * VECTOR_BYTES)
                 for i in range(count):
-                    quad = splat_quad(quads[i] + at)
-                    sums[i][0] = dot_narrow(sums[i][0], low, quad)
-                    sums[i][1] = dot_narrow(sums[i][1], high, quad)
+                    for j in range(2 * streams):
+                        sums[i][j] = dot_narrow(sums[i][j], vectors[j], splat_quad(quad + i))
+                codes += BLOCK_QUAD
+                quad += count
+                if quad == end:
+                    break
             for i in range(count):
-                for j in range(2):
+                for j in range(2 * streams):
+                    place = out + i * SUMS + (j >> 1) * run + first + (j & 1) * LANES
                     total = widen_dot(sums[i][j])
-                    if start:
-                        total = total + load_i32(out + i * stride + first + j * LANES)
-                    store_i32(out + i * stride + first + j * LANES, total)
+                    store_i32(place, total + load_i32(place) if start else total)
 
 
 cdef void dot_codes(
     const CodedPart **probes, Py_ssize_t count, const unsigned char *codes, Py_ssize_t width,
-    Py_ssize_t rows, int *out, Py_ssize_t stride,
+    Py_ssize_t rows, int *quads, int *out,
 ) noexcept nogil:
-    """`code_tiles` for any count up to CODED_PROBES."""
-    cdef Py_ssize_t done = 0
+    """`code_tiles` for any count up to CODED_PROBES, and an even number of blocks."""
+    cdef Py_ssize_t i
     if count == CODED_PROBES:
-        code_tiles(probes, CODED_PROBES, codes, width, rows, out, stride)
+        code_tiles(probes, CODED_PROBES, 1, codes, width, rows, quads, out)
         return
-    if count >= 3:
-        code_tiles(probes, 3, codes, width, rows, out, stride)
-        done = 3
-    if count - done == 2:
-        code_tiles(probes + done, 2, codes, width, rows, out + done * stride, stride)
-    elif count - done == 1:
-        code_tiles(probes + done, 1, codes, width, rows, out + done * stride, stride)
+    for i from 0 <= i < count - 1 by 2:
+        code_tiles(probes + i, 2, 2, codes, width, rows, quads, out + i * SUMS)
+    if count % 2:
+        code_tiles(probes + count - 1, 1, 2, codes, width, rows, quads, out + (count - 1) * SUMS)

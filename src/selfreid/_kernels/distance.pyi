@@ -1,6 +1,7 @@
-from selfreid.arrays import Bytes, Floats
+from selfreid.arrays import Array, Bytes, Floats
 
 def classify(form: tuple[int, int, bool, float], rows: Floats, states: Bytes) -> int: ...
+def digest(rows: Array, key: Array, out: Array) -> None: ...
 def distances(
     form: tuple[int, int, bool, float],
     probes: Floats,

@@ -1,13 +1,30 @@
 """Checks of rows, and the matrix of distances between two sets of them."""
 
-from libc.stdlib cimport calloc, free
+from libc.math cimport fabsf
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
 include "metric.pxi"
 
 cdef enum:
-    BLOCK = 64  # gallery rows that stay in the first-level cache while the probes pass
+    BLOCK = 64  # gallery rows that the probes pass over at a time, at most
+    BLOCK_BYTES = 26 * 1024  # what should stay in the first-level cache meanwhile
+    MANY_PROBES = 12  # from here on, it pays to copy rows so that every load is whole and aligned
     GROUP = 256  # probes that share one pass over the gallery
+
+cdef struct Job:
+    Metric metric
+    const float *rows
+    const float *bias  # or NULL
+    Py_ssize_t count
+    float *out
+    Py_ssize_t stride
+    Py_ssize_t block
+    float *squares  # [part * BLOCK + row of the block]
+    bint copies
+    Metric tiled  # of the rows that the dot products read: the copies, or else `metric`
+    float *row_copies
+    float *probe_copies
 
 
 def classify(tuple form, const float[:, ::1] rows not None, unsigned char[::1] states not None):
@@ -44,83 +61,166 @@ def distances(
         raise ValueError("shapes do not match")
     if start == stop:
         return True
-    cdef const float *biases = NULL if bias is None else &bias[start]
-    cdef float *squares = <float *>calloc((1 + m.categories) * BLOCK, sizeof(float))
-    if not squares:
+    cdef Job job
+    job.metric, job.count, job.stride = m, stop - start, out.shape[1]
+    job.rows, job.bias = &gallery[start, 0], NULL
+    if bias is not None:
+        job.bias = &bias[start]
+    cdef char *memory = <char *>malloc(lay_out(&job, count, NULL))
+    if not memory:
         raise MemoryError
     with nogil:
+        lay_out(&job, count, memory)
         for first from 0 <= first < count by GROUP:
-            valid = valid and fill_group(
-                m, &probes[first, 0], min(<Py_ssize_t>GROUP, count - first), &gallery[start, 0],
-                biases, stop - start, squares, &out[first, start], out.shape[1],
-            )
-    free(squares)
+            job.out = &out[first, start]
+            valid = valid and fill(&job, &probes[first, 0], min(<Py_ssize_t>GROUP, count - first))
+    free(memory)
     return valid
 
 
-cdef bint fill_group(
-    Metric m, const float *probe_rows, Py_ssize_t probe_count, const float *rows,
-    const float *biases, Py_ssize_t count, float *squares, float *out, Py_ssize_t stride,
-) noexcept nogil:
+def digest(
+    const unsigned int[:, ::1] rows not None,
+    const unsigned int[::1] key not None,
+    unsigned long long[::1] out not None,
+):
+    """The NH hash of each row's bits. Under a random key, two rows collide with chance <= 2^-32."""
+    cdef Py_ssize_t i, j, half = (rows.shape[1] + 1) // 2, rest = rows.shape[1] - half
+    cdef unsigned long long total
+    if key.shape[0] != 2 * half or out.shape[0] != rows.shape[0]:
+        raise ValueError("shapes do not match")
+    with nogil:
+        for i in range(rows.shape[0]):
+            total = 0
+            for j in range(half):  # in an odd width, the middle value is in two pairs
+                total += <unsigned long long>(rows[i, j] + key[j]) * (rows[i, rest + j] + key[half + j])
+            out[i] = total
+
+
+cdef size_t lay_out(Job *job, Py_ssize_t probes, char *memory) noexcept nogil:
+    """Size the working arrays and place them in `memory`. Returns the bytes they need."""
+    cdef Metric m = job.metric
+    cdef size_t cursor = <size_t>memory
+    cdef Py_ssize_t sides = 1 + (m.categories > 0)
+    job.block = min(max(BLOCK_BYTES // (4 * sides * m.width) & -16, 16), <Py_ssize_t>BLOCK)
+    job.squares = <float *>carve(&cursor, (1 + m.categories) * BLOCK * sizeof(float))
+    job.copies = probes >= MANY_PROBES
+    job.tiled = m
+    if job.copies:
+        job.tiled.width = (m.width + LANES - 1) & -LANES
+        job.tiled.dim = (1 + m.categories) * job.tiled.width
+        probes = min(probes, <Py_ssize_t>GROUP)
+        job.row_copies = <float *>carve(&cursor, min(job.block, job.count) * job.tiled.dim * 4)
+        job.probe_copies = <float *>carve(&cursor, probes * sides * job.tiled.width * 4)
+    return cursor - <size_t>memory + 64
+
+
+cdef inline float *copy_part(const float *part, Py_ssize_t width, float *out) noexcept nogil:
+    """Copy a part, with zeros up to a whole vector. Returns where the copy ends."""
+    cdef Py_ssize_t at
+    for at from 0 <= at < width by LANES:
+        store_f32(out + at, load_some(part + at, width - at))
+    return out + ((width + LANES - 1) & -LANES)
+
+
+cdef bint fill(const Job *job, const float *probe_rows, Py_ssize_t probe_count) noexcept nogil:
     cdef Probe probes[GROUP]
     cdef const Probe *order[GROUP]
-    cdef unsigned char states[BLOCK]
-    cdef float bias[BLOCK]
-    cdef Py_ssize_t i, j, first, size, run, usable = 0
+    cdef Metric m = job.metric
+    cdef float *copy = job.probe_copies
+    cdef const float *part
+    cdef Py_ssize_t i, j, usable = 0, first = 0
     cdef int state
     for i in range(probe_count):
         state = read_probe(&m, probe_rows, i, &probes[i])
         if state == INVALID:
             return False
         if state == BLANK:
-            for j in range(count):
-                out[i * stride + j] = INFINITY
-        else:
-            insert_by_category(order, usable, &probes[i])
-            usable += 1
-    for j in range(BLOCK):
-        bias[j] = 0
-    for first from 0 <= first < count by BLOCK:
-        size = min(<Py_ssize_t>BLOCK, count - first)
-        if measure(&m, rows + first * m.dim, size, squares, BLOCK, states) & INVALID:
+            for j in range(job.count):
+                job.out[i * job.stride + j] = INFINITY
+            continue
+        insert_by_category(order, usable, &probes[i])
+        usable += 1
+        if job.copies:
+            for j in range(1 + (m.categories > 0)):
+                part, probes[i].parts[j] = probes[i].parts[j], copy
+                copy = copy_part(part, m.width, copy)
+    while first < job.count:
+        if not fill_block(job, order, usable, first, min(job.block, job.count - first)):
             return False
-        for j in range(size):
-            bias[j] = -INFINITY if states[j] else biases[first + j] if biases else 0
-        i = 0
-        while i < usable:
-            run = run_of(order + i, usable - i, PROBES)
-            fill_block(
-                m, order + i, run, rows + first * m.dim, size, squares, bias, out + first, stride
-            )
-            i += run
+        first += job.block
     return True
 
 
-cdef inline void fill_block(
-    Metric m, const Probe **probes, Py_ssize_t probe_count, const float *rows, Py_ssize_t count,
-    const float *squares, const float *bias, float *out, Py_ssize_t stride,
+cdef bint fill_block(
+    const Job *job, const Probe **probes, Py_ssize_t probe_count, Py_ssize_t first, Py_ssize_t size
 ) noexcept nogil:
+    cdef Metric m = job.metric
+    cdef const float *rows = job.rows + first * m.dim
+    cdef float *copy = job.row_copies
+    cdef unsigned char states[BLOCK]
+    cdef float bias[BLOCK]
+    cdef Py_ssize_t i, part, run
+    for i in range(size):
+        bias[i] = job.bias[first + i] if job.bias else 0
+    if m.unit and not m.categories and probe_count == 1 and not job.copies:
+        # A finite dot product other than zero shows a row to be usable, and saves measuring it.
+        if fill_tile(job, probes, 1, rows, first, size, bias, True):
+            return True
+    cdef int seen = measure(&m, rows, size, job.squares, BLOCK, states)
+    if seen & INVALID:
+        return False
+    for i in range(size if seen else 0):
+        if states[i] == BLANK:
+            bias[i] = -INFINITY
+    if job.copies:
+        for i in range(size):
+            for part in range(1 + m.categories):
+                copy = copy_part(rows + i * m.dim + part * m.width, m.width, copy)
+        rows = job.row_copies
+    i = 0
+    while i < probe_count:
+        run = run_of(probes + i, probe_count - i, PROBES)
+        fill_tile(job, probes + i, run, rows, first, size, bias, False)
+        i += run
+    return True
+
+
+cdef inline bint fill_tile(
+    const Job *job, const Probe **probes, Py_ssize_t probe_count, const float *rows,
+    Py_ssize_t first, Py_ssize_t size, const float *bias, bint unmeasured,
+) noexcept nogil:
+    """Returns False if the rows are `unmeasured` and the dot products leave a doubt about one."""
+    cdef Metric m = job.tiled
     cdef float dots[2][PROBES][BLOCK]
     cdef float last[LANES]
+    cdef const float *squares = job.squares
     cdef const float *category_squares = squares + probes[0].part * BLOCK
-    cdef float *row
+    cdef float *out
+    cdef Probe probe
     cdef f32v found
     cdef Py_ssize_t i, j
-    cdef int side, sides = 1 + (m.categories > 0)
+    cdef int side, sides = 1 + (m.categories > 0), sure = 0
     for i in range(probe_count):
-        for j in range(0, count, 16):
-            prefetch_line(out + probes[i].row * stride + j)
+        for j in range(0, size + 15, 16):
+            prefetch_line(job.out + probes[i].row * job.stride + first + j)
     for side in range(sides):
-        dot_rows(&m, probes, probe_count, side, rows, count, &dots[side][0][0], BLOCK)
+        dot_rows(&m, probes, probe_count, side, rows, size, &dots[side][0][0], BLOCK)
+    if unmeasured:
+        for j in range(size):
+            sure += (fabsf(dots[0][0][j]) > 0) & (fabsf(dots[0][0][j]) < <float>1e9)
+        if sure < size:
+            return False
     for i in range(probe_count):
-        row = out + probes[i].row * stride
-        for j from 0 <= j < count by LANES:
+        probe = probes[i][0]
+        out = job.out + probe.row * job.stride + first
+        for j from 0 <= j < size by LANES:
             found = finish(
-                m, probes[i], load_f32(&dots[0][i][j]), load_f32(&dots[sides - 1][i][j]),
+                m, &probe, load_f32(&dots[0][i][j]), load_f32(&dots[sides - 1][i][j]),
                 squares + j, category_squares + j, bias + j,
             )
-            if j + LANES <= count:
-                store_f32(row + j, found)
+            if j + LANES <= size:
+                store_f32(out + j, found)
             else:
                 store_f32(last, found)
-                memcpy(row + j, last, (count - j) * sizeof(float))
+                memcpy(out + j, last, (size - j) * sizeof(float))
+    return True

@@ -5,7 +5,9 @@
 
 from libc.math cimport INFINITY
 
-from selfreid._kernels.simd cimport LANES, f32v, fma_f32, load_f32, max_f32, splat_f32, sqrt_f32, store_f32
+from selfreid._kernels.simd cimport (
+    LANES, f32v, fma_f32, load_f32, max_f32, splat_f32, sqrt_f32, store_f32,
+)
 from selfreid._kernels.simd_scan cimport load_first, prefetch_line, store_sums
 
 cdef enum:
@@ -45,6 +47,17 @@ cdef Metric metric_of(tuple form) except *:
         raise ValueError("alpha out of range")
     m.dim = (1 + m.categories) * m.width + (m.categories > 0)
     return m
+
+
+cdef inline void *carve(size_t *cursor, size_t size) noexcept nogil:
+    """The next `size` bytes of one allocation, from the start of a cache line."""
+    cdef size_t start = (cursor[0] + 63) & ~<size_t>63
+    cursor[0] = start + size
+    return <void *>start
+
+
+cdef inline f32v load_some(const float *x, Py_ssize_t left) noexcept nogil:
+    return load_f32(x) if left >= LANES else load_first(x, left)
 
 
 cdef inline void dot_tile(

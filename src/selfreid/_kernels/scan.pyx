@@ -6,7 +6,9 @@ bounds rule out too little, as among near-duplicates, a probe scans the floats f
 """
 
 cimport cython
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport (
+    PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer,
+)
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.float cimport FLT_MAX
 from libc.math cimport sqrtf
@@ -17,7 +19,7 @@ from selfreid._kernels.simd cimport (
     VECTOR_BYTES, greater_bits, i32v, load_i32, load_u8, min_f32, splat_i32, splat_quad, splat_u8,
     store_i32, to_f32, u8v,
 )
-from selfreid._kernels.simd_scan cimport dot_narrow, lowest_bit, round_i32, widen_dot
+from selfreid._kernels.simd_scan cimport dot_narrow, lowest_bit, narrowv, round_i32, widen_dot
 
 import numpy as np
 
@@ -27,7 +29,11 @@ include "keys.pxi"
 include "shortlist.pxi"
 include "sweep.pxi"
 
-cdef object empty = np.empty, FLOAT = np.dtype(np.float32), OBJECT = np.dtype(object)
+cdef enum:
+    BRIEF = 1 << 22  # products of codes: some tens of microseconds
+
+cdef object ndarray = np.ndarray, empty = np.empty
+cdef object FLOAT = np.dtype(np.float32), OBJECT = np.dtype(object)
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
@@ -92,7 +98,9 @@ cdef class Index:
         """Every entry's bias; -inf once it is removed."""
         return np.asarray(self._bias)[:self.keys.used]
 
-    def write(self, const float[:, ::1] rows not None, const float[::1] bias not None, Py_ssize_t at):
+    def write(
+        self, const float[:, ::1] rows not None, const float[::1] bias not None, Py_ssize_t at
+    ):
         """Store rows from entry `at` on. Returns False, at once, on a row that is not usable."""
         cdef Py_ssize_t i, count = rows.shape[0]
         cdef bint usable = True
@@ -122,7 +130,9 @@ cdef class Index:
             return False
         for entry in range(at, at + count):
             for part in range(1 + m.categories):
-                code = encode(&self._rows[entry, part * m.width], m.width, True, self.code(entry, part))
+                code = encode(
+                    &self._rows[entry, part * m.width], m.width, True, self.code(entry, part)
+                )
                 self.scales[part, entry] = code.scale
                 worst = <Code *>&self.worst[part, 0]
                 worst.length = max(worst.length, code.length)
@@ -156,10 +166,53 @@ cdef class Index:
     ):
         """Each probe's k nearest keys and their distances, or None if a probe is invalid.
 
-        `bias` replaces the entries' own, and has `padded` length; -inf hides an entry. With `only`,
-        just those entries, which must be distinct, are looked at. None and inf fill empty places.
+        `bias` replaces the entries' own, and is 32 longer; -inf hides an entry. With `only`, in
+        ascending order, just those entries are looked at. None and inf fill empty places.
         """
-        cdef Py_ssize_t i, count = probes.shape[0]
+        cdef Py_ssize_t i, used = self.keys.used
+        cdef Search search = self.plan(k)
+        if probes.shape[1] != self.metric.dim or not 0 < k <= used:
+            raise ValueError("the probes' width or k is out of range")
+        if bias is not None:
+            if bias.shape[0] < used + STRIDE:
+                raise ValueError("bias is too short")
+            search.entries.bias = &bias[0]
+        if only is not None:
+            for i in range(only.shape[0]):
+                if not (only[i - 1] if i else -1) < only[i] < used:
+                    raise ValueError("entries must ascend, and be in range")
+            search.sweeps, search.only_count = False, only.shape[0]
+            search.only = &only[0] if only.shape[0] else NULL
+        return self.find(&search, &probes[0, 0] if probes.shape[0] else NULL, probes.shape[0], False)
+
+    def search_briefly(self, probes, k):
+        """`search` for min(k, keys), in one step under the GIL, so that it needs no lock.
+
+        Returns None unless the work is brief and the arguments are plain and valid.
+        """
+        cdef Py_buffer view
+        cdef Search search
+        cdef Py_ssize_t live = self.keys.live
+        if type(probes) is not ndarray or type(k) is not int or k < 1 or not live:
+            return None
+        if probes.dtype is not FLOAT:
+            return None
+        PyObject_GetBuffer(probes, &view, PyBUF_STRIDES)
+        try:
+            if not (
+                0 < view.ndim < 3 and view.shape[view.ndim - 1] == self.metric.dim
+                and PyBuffer_IsContiguous(&view, b"C") and <size_t>view.buf % 4 == 0
+                and view.len // 4 < BRIEF // (self.keys.used + 256)
+            ):
+                return None
+            search = self.plan(min(k, self.keys.distinct))
+            found = self.find(&search, <float *>view.buf, view.len // 4 // self.metric.dim, True)
+        finally:
+            PyBuffer_Release(&view)
+        # Making the results' arrays can let another thread in.
+        return found if self.keys.live == live and self.keys.used == search.entries.count else None
+
+    cdef Search plan(self, Py_ssize_t k) noexcept:
         cdef Search search
         cdef const int *owners = NULL
         if self.keys.live > self.keys.distinct:
@@ -170,38 +223,28 @@ cdef class Index:
         )
         search.codes, search.scales = &self.codes[0, 0], &self.scales[0, 0]
         search.worst = <const Code *>&self.worst[0, 0]
-        search.bench.k = k
-        search.only, search.only_count = NULL, 0
-        if probes.shape[1] != self.metric.dim or not 0 < k <= self.keys.used:
-            raise ValueError("the probes' width or k is out of range")
-        if bias is not None:
-            if bias.shape[0] < padded(self.keys.used):
-                raise ValueError("bias is too short")
-            search.entries.bias = &bias[0]
-        if only is not None:
-            if not 0 < len(only) == len(np.unique(only)) or not 0 <= np.min(only) <= np.max(only) < self.keys.used:
-                raise ValueError("entries must be distinct and in range")
-            search.only, search.only_count = &only[0], only.shape[0]
+        search.bench.k, search.sweeps, search.only_count = k, True, 0
+        return search
 
-        shape = (count, k)
+    cdef find(self, Search *search, const float *probes, Py_ssize_t count, bint brief):
+        cdef Py_ssize_t i
+        shape = (count, search.bench.k)
         keys, distances = empty(shape, OBJECT), empty(shape, FLOAT)
-        if not count:
-            return keys, distances
         cdef PyObject **names = <PyObject **>data_of(keys)
         search.distances = <float *>data_of(distances)
-        cdef char *memory = <char *>malloc(lay_out(&search, count, NULL))
+        cdef char *memory = <char *>malloc(lay_out(search, count, NULL))
         if not memory:
             raise MemoryError
         try:
-            lay_out(&search, count, memory)
-            if <double>count * self.keys.used * self.metric.width < 1e6:
-                valid = run(&search, &probes[0, 0], count)  # over before the GIL could change hands
+            lay_out(search, count, memory)
+            if brief:
+                valid = run(search, probes, count)
             else:
                 with nogil:
-                    valid = run(&search, &probes[0, 0], count)
+                    valid = run(search, probes, count)
             if not valid:
                 return None
-            for i in range(count * k):
+            for i in range(count * search.bench.k):
                 if search.nearest[i] != NONE:
                     name = self.keys.names[self.keys.owners[search.nearest[i]]]
                     Py_INCREF(name)

@@ -16,14 +16,16 @@
 PRIMITIVE f32v load_first(const float *p, int n) {
     return _mm256_maskload_ps(p, (native)((i32v){0, 1, 2, 3, 4, 5, 6, 7} < n));
 }
-PRIMITIVE i32v dot_narrow(i32v sum, u8v small, u8v s) {
-    return (i32v)((u16v)sum + (u16v)_mm256_maddubs_epi16((native)small, (native)s));
+typedef u16v narrowv;
+PRIMITIVE narrowv dot_narrow(narrowv sum, u8v small, u8v s) {
+    return sum + (u16v)_mm256_maddubs_epi16((native)small, (native)s);
 }
-PRIMITIVE i32v widen_dot(i32v sum) { return (i32v)_mm256_madd_epi16((native)sum, _mm256_set1_epi16(1)); }
+PRIMITIVE i32v widen_dot(narrowv sum) { return (i32v)_mm256_madd_epi16((native)sum, _mm256_set1_epi16(1)); }
 #else
 PRIMITIVE f32v load_first(const float *p, int n) { return (f32v){p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0}; }
-PRIMITIVE i32v dot_narrow(i32v sum, u8v small, u8v s) { return dot_bytes(sum, small, s); }
-PRIMITIVE i32v widen_dot(i32v sum) { return sum; }
+typedef i32v narrowv;
+PRIMITIVE narrowv dot_narrow(narrowv sum, u8v small, u8v s) { return dot_bytes(sum, small, s); }
+PRIMITIVE i32v widen_dot(narrowv sum) { return sum; }
 #endif
 
 #ifdef X86

@@ -2,10 +2,12 @@ from selfreid._kernels.simd cimport f32v, i32v, u8v
 
 
 cdef extern from "simd_scan.h" nogil:
+    ctypedef unsigned int narrowv
+
     void prefetch_line(const void *p)
     int lowest_bit(unsigned long long bits)
     f32v load_first(const float *p, int n)
     void store_sums(float *out, f32v a, f32v b, f32v c, f32v d)
-    i32v dot_narrow(i32v total, u8v small, u8v s)
-    i32v widen_dot(i32v total)
+    narrowv dot_narrow(narrowv total, u8v small, u8v s)
+    i32v widen_dot(narrowv total)
     i32v round_i32(f32v a)

@@ -1,10 +1,9 @@
 # One search: groups of probes pass over the entries, a cache-sized chunk at a time.
 
 cdef enum:
-    CHUNK = 1024  # entries, at most
     CHUNK_BYTES = 128 * 1024  # of codes, at most: half of a small second-level cache
     FEW_ENTRIES = 4096  # up to here, every bound is known before any exact distance is taken
-    GROUP = 22 * CODED_PROBES  # probes that share one reading of the codes from memory
+    GROUP = 26 * CODED_PROBES  # probes that share one reading of the codes from memory
 
 cdef struct Query:
     Probe probe  # first, so that a pointer to it is a pointer to the query
@@ -19,6 +18,7 @@ cdef struct Search:
     const unsigned char *codes
     const float *scales
     const Code *worst
+    bint sweeps  # over every entry; otherwise `only` lists the entries to look at
     const int *only
     Py_ssize_t only_count
     Bench bench
@@ -26,7 +26,8 @@ cdef struct Search:
     Py_ssize_t group
     Py_ssize_t patience  # a longer waiting list is shortened before the next chunk
     Query *queries
-    int *sums  # [side][probe of a tile][CHUNK]: of codes, or floats when the floats are scanned
+    int *quads
+    int *sums  # [side][probe of a tile][SUMS]: of codes, or floats when the floats are scanned
     int *nearest  # the results
     float *distances
 
@@ -35,20 +36,13 @@ cdef inline Py_ssize_t code_width(Metric m) noexcept nogil:
     return (m.width + 3) & ~3
 
 
-cdef inline void *carve(size_t *cursor, size_t size) noexcept nogil:
-    cdef size_t start = (cursor[0] + 63) & ~<size_t>63
-    cursor[0] = start + size
-    return <void *>start
-
-
 cdef size_t lay_out(Search *s, Py_ssize_t probes, char *memory) noexcept nogil:
     """Size a search's working arrays and place them in `memory`. Returns the bytes they need."""
     cdef Py_ssize_t i, side, k = s.bench.k, count = s.entries.count
     cdef Py_ssize_t width = code_width(s.entries.metric), sides = 1 + (s.entries.metric.categories > 0)
     cdef size_t cursor = <size_t>memory
     cdef Query query
-    s.chunk = min(<Py_ssize_t>CHUNK, padded(1 + CHUNK_BYTES // (sides * width) - STRIDE // 2), padded(count))
-    s.chunk = max(s.chunk, <Py_ssize_t>STRIDE)
+    s.chunk = padded(min(<Py_ssize_t>CHUNK, count, 1 + (CHUNK_BYTES - 1) // (sides * width)))
     s.patience = count if count <= FEW_ENTRIES else min(count, 256 + 6 * k)
     s.group = min(probes, <Py_ssize_t>(CODED_PROBES * sides if s.patience == count else GROUP))
     cdef Py_ssize_t room = padded(s.patience + s.chunk)
@@ -57,7 +51,8 @@ cdef size_t lay_out(Search *s, Py_ssize_t probes, char *memory) noexcept nogil:
     s.bench.chosen = <int *>carve(&cursor, room * sizeof(int))
     s.bench.ranks = <Rank *>carve(&cursor, (room + k) * sizeof(Rank))
     s.bench.spare = <Rank *>carve(&cursor, (room + k) * sizeof(Rank))
-    s.sums = <int *>carve(&cursor, sides * CODED_PROBES * CHUNK * sizeof(int))
+    s.sums = <int *>carve(&cursor, sides * CODED_PROBES * SUMS * sizeof(int))
+    s.quads = <int *>carve(&cursor, CODED_PROBES * width)
     s.nearest = <int *>carve(&cursor, probes * k * sizeof(int))
     s.queries = <Query *>carve(&cursor, s.group * sizeof(Query))
     for i in range(s.group):
@@ -98,7 +93,7 @@ cdef bint run(Search *s, const float *probes, Py_ssize_t count) noexcept nogil:
             insert_by_category(order, usable, &query.probe)
             usable += 1
         if usable == min(s.group, <Py_ssize_t>GROUP) or row == count - 1:
-            if not s.only:
+            if s.sweeps:
                 sweep(s, order, usable)
             for i in range(usable):
                 conclude(s, &s.queries[i])
@@ -168,13 +163,13 @@ cdef Py_ssize_t scan_codes(
         entry = side * probes[0].part * s.entries.capacity + first
         dot_codes(
             parts, count, s.codes + entry * code_width(m), m.width, padded(size),
-            s.sums + side * CODED_PROBES * CHUNK, CHUNK,
+            s.quads, s.sums + side * CODED_PROBES * SUMS,
         )
     for i in range(count):
         if m.unit and not m.categories:  # constants, for the commonest space's own loop
-            collect(s, Metric(m.width, 0, m.dim, True, 1), <Query *>probes[i], s.sums + i * CHUNK, True, first, size)
+            collect(s, Metric(m.width, 0, m.dim, True, 1), <Query *>probes[i], s.sums + i * SUMS, True, first, size)
         else:
-            collect(s, m, <Query *>probes[i], s.sums + i * CHUNK, True, first, size)
+            collect(s, m, <Query *>probes[i], s.sums + i * SUMS, True, first, size)
     return count
 
 
@@ -188,10 +183,10 @@ cdef Py_ssize_t scan_floats(
     for side in range(1 + (m.categories > 0)):
         dot_rows(
             &m, probes, count, side, s.entries.rows + first * m.dim, padded(size),
-            <float *>s.sums + side * CODED_PROBES * CHUNK, CHUNK,
+            <float *>s.sums + side * CODED_PROBES * SUMS, SUMS,
         )
     for i in range(count):
-        collect(s, m, <Query *>probes[i], s.sums + i * CHUNK, False, first, size)
+        collect(s, m, <Query *>probes[i], s.sums + i * SUMS, False, first, size)
     return count
 
 
@@ -208,7 +203,7 @@ cdef inline void collect(
     cdef const float *scales = s.scales + first
     cdef const float *squares = s.entries.squares + first
     cdef const float *bias = s.entries.bias + first
-    cdef const int *category_sums = sums + CODED_PROBES * CHUNK
+    cdef const int *category_sums = sums + CODED_PROBES * SUMS
     cdef float bounds[STRIDE]
     cdef f32v dot, category_dot = splat_f32(0), bound
     cdef unsigned int below

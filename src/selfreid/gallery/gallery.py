@@ -17,9 +17,9 @@ from selfreid.threads import in_chunks
 if TYPE_CHECKING:
     from selfreid.model import Model
 
-_BRIEF = 1 << 24  # products; a search of fewer holds the lock throughout, which is cheaper
 _PRODUCTS_PER_JOB = 1 << 32
 _FLOATS_PER_COPY = 1 << 18
+_new_tuple = tuple.__new__  # a named tuple's own constructor costs a tenth of a small search
 
 
 class Hits(NamedTuple):
@@ -98,15 +98,9 @@ class Gallery:
         first. `among` limits the search to some keys, and ignores any that are absent.
         """
         self._check_model()
-        if type(k) is not int or k < 1:
-            k = whole_number(k, "k")
-        if among is None and workers == 1:
-            with self._turns.lock:
-                probes, index = self._space.rows(embeddings, "probes", self._dim), self._index
-                keys = index.keys
-                brief = keys.distinct and probes.size * keys.used < _BRIEF
-                if brief and (found := index.search(probes, min(k, keys.distinct))):
-                    return tuple.__new__(Hits, found)
+        if among is None and workers == 1 and (found := self._index.search_briefly(embeddings, k)):
+            return _new_tuple(Hits, found)
+        k = whole_number(k, "k")
         chosen = None if among is None else as_keys(among)
         return self._turns.read(lambda: self._search(embeddings, k, chosen, workers)[0])
 
@@ -223,7 +217,7 @@ class Gallery:
         keys, entries, bias, only = index.keys.distinct, index.keys.live, None, None
         if among is not None:
             chosen, keys = index.keys.entries(among)
-            only, entries = np.array(chosen, np.int32), len(chosen)
+            only, entries = np.sort(np.array(chosen, np.int32)), len(chosen)
             if 16 * entries > index.keys.used:  # scanning all the codes is then the quicker way
                 bias = np.full(index.keys.used + 32, -np.inf, np.float32)
                 bias[only], only = index.bias[only], None

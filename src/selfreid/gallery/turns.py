@@ -14,8 +14,7 @@ T = TypeVar("T")
 class Turns:
     """Readers run side by side and a writer runs alone. A waiting writer holds up new readers.
 
-    A writer or a brief reader holds `lock` throughout, and a writer then calls `wait_for_readers`.
-    Any other reader goes through `read`.
+    A writer holds `lock` throughout, and first calls `wait_for_readers`.
     """
 
     def __init__(self) -> None:
