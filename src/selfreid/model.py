@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from selfreid import settings, storage, vectors
-from selfreid.arrays import Array, Bools, Floats, labels
+from selfreid.arrays import Array, Bools, Floats, finite_number, labels
 from selfreid.cameras import OMITTED
 from selfreid.descriptors import DESCRIPTORS, Descriptor
 from selfreid.embedder import Embedder
@@ -175,6 +175,7 @@ class Model:
         if embedder is None or (self.fitted and self.settings.published):
             raise ValueError('only a model with camera means can adapt: fit with learner="fisher"')
         name = str(labels(camera, 1, "camera")[0])
+        time = None if time is None else finite_number(time, "time")
         count, read = self._reader(embedder, crops, boxes, color, box_format)
         raw, usable = (
             np.empty((count, embedder.projection.outputs), np.float32),
@@ -190,10 +191,7 @@ class Model:
         with _replacing:
             state = self._state()
             if state.embedder and state.fingerprint == fingerprint:  # unless refitted meanwhile
-                references = embedder.space.references
-                means = state.embedder.means.adapted(
-                    name, raw[usable], tracks, time, references=references
-                )
+                means = state.embedder.means.adapted(name, raw[usable], tracks, time)
                 self._learned = state._replace(embedder=embedder._replace(means=means))
         return self
 

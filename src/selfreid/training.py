@@ -76,21 +76,20 @@ def train(reduced: Reduced, settings: Settings, tuning: Tuning) -> tuple[Embedde
 
     # 1. Learn the global metric.
     metric = learn_metric(reduced, settings, tuning)
-    embedder, embedded = assemble(reduced, [metric], settings)
     if settings.categories == 1:
-        return embedder, report
+        return assemble(reduced, [metric], settings)[0], report
 
     # 2. Rank the training probes, and 3. cut the ranks into categories.
     probes = probe_rows(training.person, training.camera)
     if settings.published:
-        ranks = match_ranks(embedder.space, embedded, training.person, probes)
+        ranks = match_ranks(Space(None, unit=False), reduced.y @ metric, training.person, probes)
     else:  # this metric ranks its own training probes first every time
         ranks = _held_out_ranks(reduced, settings, tuning, probes)
     by_person = categorise(ranks, training.person[probes], people, settings)
     report["people_per_category"] = np.bincount(by_person[by_person >= 0]).tolist()
     category, count = by_person[training.person], int(by_person.max()) + 1
     if count == 1:
-        return embedder, report
+        return assemble(reduced, [metric], settings)[0], report
 
     # 4. Learn a metric for each category, and 5. a classifier that predicts a probe's category.
     metrics = [learn_metric(reduced, settings, tuning, category == c) for c in range(count)]

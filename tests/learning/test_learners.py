@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from selfreid.learning.fisher import Fisher
 from selfreid.learning.kissme import kissme
 from selfreid.learning.lfda import lfda, local_scatters, shrunk
-from selfreid.learning.pca import pca
+from selfreid.learning.pca import Components
 
 
 def labelled(seed, people=12, width=6, most=5):
@@ -82,8 +82,10 @@ def test_fisher_solves_the_generalised_eigenproblem():
 def test_pca_equals_the_svd_and_stops_at_the_rank(shape):
     rng = np.random.default_rng(0)
     rows = (rng.normal(size=(shape[0], 5)) @ rng.normal(size=(5, shape[1]))).astype(np.float32)
-    axes, energy = pca(rows, 100)
+    found = Components(rows, 100)
+    axes, energy = found.axes, found.energy
     _, singular, right = np.linalg.svd(rows)
     np.testing.assert_allclose(energy, singular[:5] ** 2, rtol=1e-3)
     np.testing.assert_allclose(abs(right[:5] @ axes), np.eye(5), atol=1e-3)
-    assert (axes[abs(axes).argmax(axis=0), range(5)] > 0).all()
+    np.testing.assert_allclose(found.scores(rows), rows @ axes, atol=1e-3)
+    np.testing.assert_allclose(found.lift(np.eye(5)), axes, atol=1e-5)

@@ -7,7 +7,7 @@ from scipy.linalg import cholesky, solve_triangular
 
 from selfreid.arrays import Floats, Ints
 from selfreid.learning.groups import averaging, scatter
-from selfreid.learning.pca import pca
+from selfreid.learning.pca import Components
 
 PIECE_WEIGHT = 0.2
 
@@ -35,9 +35,10 @@ class Fisher:
         within.flat[:: len(within) + 1] += ridge * self._variance
         root = cholesky(within.T, lower=True, overwrite_a=True, check_finite=False)
         whitened = solve_triangular(root, self._between.T, lower=True, check_finite=False).T
-        axes, ratio = pca(whitened, dim)
+        found = Components(whitened, dim)
+        ratio = found.energy
         if not len(ratio):
             raise ValueError("the people are all alike: there is nothing to learn from them")
         # A direction counts by the root of the share of its variance that is between people.
-        axes *= np.sqrt(ratio / (1 + ratio))
+        axes = found.axes * np.sqrt(ratio / (1 + ratio))
         return solve_triangular(root, axes, lower=True, trans="T", check_finite=False)

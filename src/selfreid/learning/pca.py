@@ -2,29 +2,54 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 from scipy.linalg import eigh
 
 from selfreid.arrays import Array
 
 
-def pca(rows: Array, count: int) -> tuple[Array, Array]:
-    """Up to `count` axes (d, k) of `rows` about the origin, and the sum of squares along each.
+class Components:
+    """Up to `count` principal axes of `rows` about the origin, cut at the numerical rank.
 
-    Only the smaller of the n x n and d x d products is formed. Axes past the numerical rank are
-    cut, and each axis has its largest entry positive.
+    `energy` is the sum of squares along each. Only the smaller of the n x n and d x d products is
+    formed. From the n x n one, the axes are combinations of the rows, and often need not be formed.
     """
-    dual = len(rows) < rows.shape[1]
-    product = rows @ rows.T if dual else rows.T @ rows
-    size = len(product)
-    if size > 1000 and 4 * count < size:  # a few eigenvectors are then quicker than all
-        energy, vectors = eigh(product, subset_by_index=(size - count, size - 1), overwrite_a=True)
-    else:
-        energy, vectors = eigh(product, driver="evd", overwrite_a=True)
-    rank = np.count_nonzero(energy > max(10 * np.finfo(rows.dtype).eps * energy[-1], 0))
-    keep = slice(-1, -1 - min(count, int(rank)), -1)
-    energy, vectors = energy[keep], np.ascontiguousarray(vectors[:, keep])
-    return signed(rows.T @ (vectors / np.sqrt(energy)) if dual else vectors), energy
+
+    def __init__(self, rows: Array, count: int) -> None:
+        self._rows = rows if len(rows) < rows.shape[1] else None
+        product = rows.T @ rows if self._rows is None else rows @ rows.T
+        size = len(product)
+        if size > 1000 and 4 * count < size:  # a few eigenvectors are then quicker than all
+            energy, vectors = eigh(product.T, subset_by_index=(size - count, size - 1))
+        else:
+            energy, vectors = eigh(product.T, driver="evd", overwrite_a=True)
+        rank = np.count_nonzero(energy > max(10 * np.finfo(rows.dtype).eps * energy[-1], 0))
+        keep = slice(-1, -1 - min(count, int(rank)), -1)
+        self.energy, self._vectors = energy[keep], signed(np.ascontiguousarray(vectors[:, keep]))
+
+    def cut(self, least: float) -> None:
+        """Drop the axes with less than this energy. Call it before the axes are used."""
+        keep = self.energy >= least
+        self.energy, self._vectors = self.energy[keep], self._vectors[:, keep]
+
+    @cached_property
+    def axes(self) -> Array:
+        """Unit columns, (d, k)."""
+        if self._rows is None:
+            return self._vectors
+        return self._rows.T @ (self._vectors / np.sqrt(self.energy))
+
+    def lift(self, matrix: Array) -> Array:
+        """``axes @ matrix``."""
+        if self._rows is None:
+            return self._vectors @ matrix
+        return self._rows.T @ (self._vectors @ (matrix / np.sqrt(self.energy)[:, None]))
+
+    def scores(self, rows: Array) -> Array:
+        """``rows @ axes``, for the same rows that the components came from."""
+        return rows @ self._vectors if self._rows is None else self._vectors * np.sqrt(self.energy)
 
 
 def signed(axes: Array) -> Array:

@@ -4,32 +4,31 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.learning.groups import averaging, chunks, fair_sample, numbered, turns
-from selfreid.learning.pca import pca
+from selfreid.learning.pca import Components
 from selfreid.learning.training_set import TrainingSet
 from selfreid.projection import Projection
 
 PUBLISHED_COMPONENTS = 100  # for each block
 MAX_COMPONENTS = 3072
-MAX_SAMPLE = 6000
 MAX_PIECED_TRACKS = 192
 
 
 @dataclass(frozen=True)
 class Reduced:
-    """`y` is the training set's values, centred, on the `axes` of each run of `columns`.
+    """`y` is the training set's values, centred, on the components of each of `blocks`.
 
     `pieces` stand in for people that a small training set lacks: see `_pieces`.
     """
 
     training: TrainingSet
     y: Floats
-    columns: list[slice]
-    axes: list[Floats]
+    blocks: list[tuple[slice, Components]]
     published: bool
     pieces: Floats
     piece_rows: Ints  # for each piece, a training row of the person that it was cut from
@@ -54,24 +53,17 @@ class Reduced:
         """The map from the training set's own rows that equals ``y @ matrix``, up to an offset."""
         make = Projection.quantised if self.training.descriptor else Projection.exact
         scales, matrix = self.training.scales[:, None], matrix.astype(np.float32)
-        if self.published:  # few components, so the two steps have fewer weights than one
-            steps = zip(self.columns, self.axes, strict=True)
-            return make([scales[columns] * axes for columns, axes in steps], matrix)
-        parts = np.split(matrix, np.cumsum([axes.shape[1] for axes in self.axes[:-1]], dtype=int))
-        return make([scales * np.vstack([a @ m for a, m in zip(self.axes, parts, strict=True)])])
+        ends = np.cumsum([len(pca.energy) for _, pca in self.blocks])[:-1]
+        steps = list(zip(self.blocks, np.split(matrix, ends), strict=True))
+        if self.published and all(len(part) for _, part in steps):
+            # With so few components, the two steps have fewer weights than their product.
+            return make([scales[run] * pca.axes for run, pca in self.blocks], matrix)
+        return make([scales * np.vstack([pca.lift(part) for (_, pca), part in steps])])
 
 
 def reduce_published(training: TrainingSet) -> Reduced:
     """The paper's PCA: 100 components of each block, about the mean of all rows."""
-    sample = training.values(fair_sample(training.person, MAX_COMPONENTS, 0))
-    mean = sample.mean(axis=0, keepdims=True)
-    sample -= mean
-    columns = _runs(training.blocks)
-    axes = [pca(sample[:, run], PUBLISHED_COMPONENTS)[0] for run in columns]
-    # A block that never varies still needs a column, for the projection to pass over it.
-    axes = [a if a.size else np.zeros((len(a), 1), np.float32) for a in axes]
-    y = _coordinates(training, mean, np.zeros(len(training), np.int64), columns, axes)
-    return Reduced(training, y, columns, axes, True, y[:0], training.person[:0])
+    return _reduce(training, published=True, with_pieces=False)
 
 
 def reduce(training: TrainingSet, with_pieces: bool) -> Reduced:
@@ -80,22 +72,49 @@ def reduce(training: TrainingSet, with_pieces: bool) -> Reduced:
     A small set keeps its whole span. A large one keeps the strongest components of all blocks,
     found block by block, which costs a fraction of one decomposition of the whole.
     """
-    weights, which = training.centring(per_camera=True)
+    return _reduce(training, published=False, with_pieces=with_pieces)
+
+
+def _reduce(training: TrainingSet, published: bool, with_pieces: bool) -> Reduced:
+    weights, which = training.centring(per_camera=not published)
     means = training.combined(weights)
     pieces, piece_rows = _pieces(training, means, which) if with_pieces else (means[:0], which[:0])
-    chosen = fair_sample(training.track, MAX_SAMPLE, 0)
+
+    def centred(rows: Any) -> Floats:
+        values = training.values(rows)
+        values -= means[which[rows]]
+        return values
+
+    # The cost of PCA is set by the smaller side, so narrow blocks can afford a larger sample.
+    narrow = max(training.blocks) <= MAX_COMPONENTS
+    chosen = fair_sample(training.track, MAX_COMPONENTS * (1 + narrow), 0)
     sample = np.empty((len(chosen) + len(pieces), len(training.scales)), np.float32)
-    for chunk in chunks(len(chosen)):
-        sample[chunk] = training.values(chosen[chunk]) - means[which[chosen[chunk]]]
+    for chunk in chunks(len(chosen), 16):
+        sample[chunk] = centred(chosen[chunk])
     sample[len(chosen) :] = pieces
-    whole = min(sample.shape) <= MAX_COMPONENTS
-    columns = [slice(None)] if whole else _runs(training.blocks)
-    found = [pca(sample[:, run], MAX_COMPONENTS) for run in columns]
+
+    whole = not published and min(sample.shape) <= MAX_COMPONENTS
+    ends = np.cumsum((0, *training.blocks)).tolist()
+    runs = [slice(None)] if whole else [slice(*run) for run in pairwise(ends)]
+    count = PUBLISHED_COMPONENTS if published else MAX_COMPONENTS
+    blocks = [(run, Components(sample[:, run], count)) for run in runs]
+    least = np.sort(np.concatenate([pca.energy for _, pca in blocks]))[-MAX_COMPONENTS:][0]
+    for _, pca in blocks:
+        pca.cut(least)
+
+    if len(chosen) == len(training):
+        y, pieces = np.split(np.hstack([p.scores(sample[:, r]) for r, p in blocks]), [len(chosen)])
+        return Reduced(training, y, blocks, published, pieces, piece_rows)
+
+    def project(values: Floats) -> Floats:
+        return np.hstack([values[:, run] @ pca.axes for run, pca in blocks])
+
     del sample
-    least = np.sort(np.concatenate([energy for _, energy in found]))[-MAX_COMPONENTS:][:1]
-    axes = [np.ascontiguousarray(a[:, : np.count_nonzero(energy >= least)]) for a, energy in found]
-    y = _coordinates(training, means, which, columns, axes)
-    return Reduced(training, y, columns, axes, False, _on(pieces, columns, axes), piece_rows)
+    pieces = project(pieces)
+    y = np.empty((len(training), pieces.shape[1]), np.float32)
+    for chunk in chunks(len(y)):
+        y[chunk] = project(centred(chunk))
+    return Reduced(training, y, blocks, published, pieces, piece_rows)
 
 
 def _pieces(training: TrainingSet, means: Floats, which: Ints) -> tuple[Floats, Ints]:
@@ -118,20 +137,3 @@ def _pieces(training: TrainingSet, means: Floats, which: Ints) -> tuple[Floats, 
     windows[windows < 1e-4] = 0  # denormal floats would slow every product
     windows = (windows / np.linalg.norm(windows, axis=0)).astype(np.float32)
     return (wholes[:, None] * windows).reshape(-1, width), rows.repeat(count)
-
-
-def _runs(blocks: tuple[int, ...]) -> list[slice]:
-    return [slice(*ends) for ends in pairwise(np.cumsum((0, *blocks)).tolist())]
-
-
-def _on(values: Floats, columns: list[slice], axes: list[Floats]) -> Floats:
-    return np.hstack([values[:, run] @ a for run, a in zip(columns, axes, strict=True)])
-
-
-def _coordinates(
-    training: TrainingSet, means: Floats, which: Ints, columns: list[slice], axes: list[Floats]
-) -> Floats:
-    y = np.empty((len(training), sum(a.shape[1] for a in axes)), np.float32)
-    for chunk in chunks(len(y)):
-        y[chunk] = _on(training.values(chunk) - means[which[chunk]], columns, axes)
-    return y

@@ -53,9 +53,9 @@ class TrainingSet:
     def combined(self, weights: Any) -> Floats:
         """``weights @ values``, for dense or sparse weights."""
         total = np.zeros((weights.shape[0], len(self.scales)), np.float32)
-        for chunk in chunks(len(self)):
-            total += weights[:, chunk] @ self.values(chunk)
-        return total
+        for chunk in chunks(len(self), 128):
+            total += weights[:, chunk] @ self.rows(chunk).astype(np.float32, copy=False)
+        return total * self.scales
 
     def take(self, which: Any) -> TrainingSet:
         index, person, camera = self.index[which], self.person[which], self.camera[which]
