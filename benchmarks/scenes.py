@@ -14,10 +14,10 @@ np.empty(30 << 20, np.uint8)
 
 
 @cache
-def fitted(preset):
-    """A model of 300 synthetic people, which is enough for it to have its usual dimensions."""
-    people = synthetic.people(300)
-    return selfreid.Model.preset(preset).fit(*people, color="rgb", thresholds=False, progress=False)
+def fitted(preset, dim=None):
+    """A model of 300 synthetic people, which is enough for it to have all its dimensions."""
+    model = selfreid.Model.preset(preset, **({"dim": dim} if dim else {}))
+    return model.fit(*synthetic.people(300), color="rgb", thresholds=False, progress=False)
 
 
 def crops(sizes):

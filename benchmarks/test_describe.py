@@ -1,8 +1,8 @@
 import cv2
 import numpy as np
 import pytest
-
 import scenes
+
 import selfreid
 from reference import bands, cells
 from selfreid.images import as_crops

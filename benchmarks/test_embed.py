@@ -4,11 +4,12 @@ from functools import cache
 import cv2
 import numpy as np
 import pytest
-
 import scenes
+
 import selfreid
 from reference import bands, cells, projection
 
+DIMS = (128, 192)  # those that `fit` chooses between
 LAYOUTS = {
     "BGR": lambda frame: frame,
     "reversed channels": lambda frame: frame[..., ::-1],
@@ -23,16 +24,20 @@ def weights(*shape):
     return np.random.default_rng(0).standard_normal(shape, np.float32)
 
 
+def embedding(dim):
+    model = scenes.fitted("default", dim)
+    return lambda *given, color="bgr": model.embed(*given, color=color, camera=0)
+
+
 @pytest.fixture(scope="module")
 def embed():
-    model = scenes.fitted("default")
-    return lambda *given, color="bgr": model.embed(*given, color=color, camera=0)
+    return embedding(DIMS[0])
 
 
 @pytest.fixture(scope="module")
 def numpy_embed():
     """The default model's work on a list of crops, by OpenCV and NumPy."""
-    model = scenes.fitted("default")
+    model = scenes.fitted("default", DIMS[0])
     matrix, offset = weights(model.descriptor.width, model.dim), weights(model.dim)
 
     def run(crops):
@@ -68,16 +73,25 @@ def test_the_papers_model(race):
     )
 
 
-def test_one_crop_against_a_network(race, embed, network):
+@pytest.mark.parametrize("dim", DIMS)
+def test_one_crop_against_a_network(race, network, dim):
+    embed = embedding(dim)
     run, size, batch = network
     if batch not in (None, 1):
         pytest.skip(f"the network takes only batches of {batch}")
     (crop,) = scenes.crops([(128, 64)])
     planes = cv2.dnn.blobFromImage(crop, 1 / 255, size[::-1])  # its resize is not timed
-    race("embed, one crop", lambda: embed(crop), {"ONNX Runtime": lambda: run(planes)}, target=30)
+    race(
+        f"embed, one crop, {dim} dimensions",
+        lambda: embed(crop),
+        {"ONNX Runtime": lambda: run(planes)},
+        target=30,
+    )
 
 
-def test_a_frame_against_a_network(race, embed, network):
+@pytest.mark.parametrize("dim", DIMS)
+def test_a_frame_against_a_network(race, network, dim):
+    embed = embedding(dim)
     run, size, batch = network
     frame, boxes = scenes.frame()
 
@@ -89,7 +103,7 @@ def test_a_frame_against_a_network(race, embed, network):
 
     steps = [batch] if batch else [1, 20]
     race(
-        "embed, 20 boxes of a 1080p frame",
+        f"embed, 20 boxes of a 1080p frame, {dim} dimensions",
         lambda: embed(frame, boxes),
         {f"OpenCV + ONNX Runtime, {n} a run": lambda n=n: peer(n) for n in steps},
         target=25,
@@ -151,7 +165,7 @@ def test_own_vectors(race, width, count):
     model, rows = vector_model(width), weights(count, width)
     matrix, offset = weights(width, model.dim), weights(model.dim)
     race(
-        f"embed, {count:,} own vectors of {width:,}",
+        f"embed, own vectors, {count:,} x {width:,}",
         lambda: model.embed(rows),
         {"NumPy": lambda: projection.centre(rows @ matrix, offset, model.dim)},
     )

@@ -8,9 +8,9 @@ import timeit
 
 import numpy as np
 import pytest
+import scenes
 from threadpoolctl import threadpool_limits
 
-import scenes
 from selfreid import _kernels
 from selfreid.descriptors import DESCRIPTORS
 from selfreid.images import as_crops

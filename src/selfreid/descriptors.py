@@ -16,7 +16,7 @@ from selfreid.images import Crops
 from selfreid.threads import in_chunks
 
 # Crops handled at a time: few enough that their pixels and codes stay in cache.
-_CHUNK = 16
+_CHUNK = 32
 
 
 class Descriptor:
@@ -49,21 +49,16 @@ class Descriptor:
 
     def codes(self, crops: Crops, start: int, stop: int) -> tuple[Bytes, Bools]:
         """The codes (n, width) of crops ``start:stop``, zeros unless usable, and which are."""
-        stop = min(stop, len(crops))
-        count = max(stop - start, 0)
-        codes = np.empty((count, self.width), np.uint8)
-        if count <= _CHUNK:
-            return codes, self._fill(crops, start, codes)
-        firsts = range(0, count, _CHUNK)
-        usable = [self._fill(crops, start + i, codes[i : i + _CHUNK]) for i in firsts]
-        return codes, np.concatenate(usable)
-
-    def _fill(self, crops: Crops, start: int, codes: Bytes) -> Bools:
-        pixels, usable = crops.resized(start, start + len(codes), self.size)
+        if stop - start > _CHUNK:
+            firsts = range(start, max(min(stop, len(crops)), start + 1), _CHUNK)
+            parts = [self.codes(crops, first, min(first + _CHUNK, stop)) for first in firsts]
+            return np.concatenate([c for c, _ in parts]), np.concatenate([u for _, u in parts])
+        pixels, usable = crops.resized(start, stop, self.size)
+        codes = np.empty((len(pixels), self.width), np.uint8)
         getattr(_kernels, self._kernel).describe(pixels, codes)
         if 0 in usable.tobytes():  # several times quicker than `all` for a few rows
             codes[~usable] = 0
-        return usable
+        return codes, usable
 
     def describe(self, crops: Crops, workers: int = 1) -> Floats:
         """The values (n, width) of all crops, with a row of zeros for each that is unusable."""

@@ -101,7 +101,10 @@ class _Exact(_Matrix):
 
     def __init__(self, matrix: Array) -> None:
         self.inputs, self.outputs = _checked(matrix).shape
-        self._weights = _padded(matrix, np.float32, self.inputs, _columns(self.outputs))
+        panel = project.FLOAT_PANEL_COLUMNS
+        wide = _padded(matrix, np.float32, self.inputs, self.outputs + -self.outputs % panel)
+        panels = wide.reshape(self.inputs, -1, panel).swapaxes(0, 1)
+        self._weights = _padded(panels, np.float32, *panels.shape)
 
     @classmethod
     def read(cls, stored: Stored, suffix: str) -> _Matrix:
@@ -111,7 +114,7 @@ class _Exact(_Matrix):
 
     @property
     def matrix(self) -> Floats:
-        return np.ascontiguousarray(self._weights[:, : self.outputs])
+        return np.ascontiguousarray(np.hstack(list(self._weights))[:, : self.outputs])
 
     def arrays(self, suffix: str = "_0") -> dict[str, Array]:
         return {"projection_weights" + suffix: self.matrix}

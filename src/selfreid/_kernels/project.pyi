@@ -1,6 +1,7 @@
 from selfreid.arrays import Array, Bools, Bytes, Floats, Ints
 
 COLUMN_MULTIPLE: int
+FLOAT_PANEL_COLUMNS: int
 GROUP_INPUTS: int
 PANEL_COLUMNS: int
 

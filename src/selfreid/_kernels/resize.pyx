@@ -42,9 +42,13 @@ cdef struct Filter:
 
 
 cdef inline Py_ssize_t most_taps(Py_ssize_t source, Py_ssize_t size) noexcept nogil:
-    if source % size == 0:
-        return source // size
-    return min(source, (source + size - 1) // size + 1)
+    cdef unsigned int divisor = source, rest = size
+    if source < size:
+        return min(source, 2)
+    while rest:
+        divisor, rest = rest, divisor % rest
+    # A window starts at most (size - divisor) / size of the way into a pixel.
+    return (source + 2 * size - divisor - 1) // size
 
 
 cdef void plan(Filter *f, Py_ssize_t source, Py_ssize_t size) noexcept nogil:
@@ -289,6 +293,9 @@ cdef int crop(Job *job, Py_ssize_t i, View *image, const int64_t *box) except -1
         <uint8_t *>image.data + top * strides[0] + left * strides[1] + 2 * job.bgr * strides[2],
         bottom - top, right - left, strides[0], strides[1], -strides[2] if job.bgr else strides[2],
     )
+    if s.height * s.width > 1 << 20:  # slow enough that Ctrl-C should be heard between them
+        with gil:
+            PyErr_CheckSignals()
     return resize(s, out, job.out.shape[2], job.out.shape[3])
 
 
@@ -309,15 +316,20 @@ def boxes(frame, places, bint bgr, out, usable):
 
 def pictures(images, bint bgr, out, usable):
     """As `boxes`, for the whole of each (h, w, 3) array of a sequence."""
-    cdef Py_ssize_t count = len(images), i
+    cdef tuple held = tuple(images)
+    cdef Py_ssize_t count = len(held), i
     cdef Job job = job_for(out, usable, count, bgr)
-    cdef View image
-    for i in range(count):
-        PyErr_CheckSignals()
-        held = images[i]
-        image = view(held, "B", 3, STRIDED)
+    cdef View *views = <View *>malloc((count + 1) * sizeof(View))
+    if views == NULL:
+        raise MemoryError
+    try:
+        for i in range(count):
+            views[i] = view(held[i], "B", 3, STRIDED)
         with nogil:
-            crop(&job, i, &image, NULL)
+            for i in range(count):
+                crop(&job, i, &views[i], NULL)
+    finally:
+        free(views)
 
 
 def place(given, bint sized, bint centred, int height, int width, out):

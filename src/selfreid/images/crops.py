@@ -23,64 +23,61 @@ _NORMALISED_REACH = 1.5
 class Crops(ABC):
     """A sequence of crops, whose pixels are read only when they are asked for."""
 
-    __slots__ = ()
+    __slots__ = ("_bgr", "_items")
 
-    @abstractmethod
-    def __len__(self) -> int: ...
+    _items: Any  # one for each crop
+    _bgr: bool
+
+    def __len__(self) -> int:
+        return len(self._items)
 
     @abstractmethod
     def take(self, indices: Any) -> Crops:
         """The crops at these indices, without copying pixels."""
 
     @abstractmethod
-    def _fill(self, start: int, stop: int, out: Bytes, usable: Bools) -> None: ...
+    def _fill(self, items: Any, out: Bytes, usable: Bools) -> None: ...
 
     def resized(self, start: int, stop: int, size: tuple[int, int]) -> tuple[Bytes, Bools]:
         """Crops ``start:stop`` as planar RGB (n, 3, h, w), and which of them have any pixels."""
-        count = len(range(len(self))[start:stop])
-        out, usable = np.empty((count, 3, *size), np.uint8), np.empty(count, np.bool_)
-        self._fill(start, stop, out, usable)
+        items, (height, width) = self._items[start:stop], size
+        out, usable = np.empty((len(items), 3, height, width), np.uint8), np.empty(len(items), bool)
+        self._fill(items, out, usable)
         return out, usable
 
 
 class _Boxes(Crops):
     """Places (left, top, right, bottom) in one frame."""
 
-    __slots__ = ("_bgr", "_frame", "_places")
+    __slots__ = ("_frame",)
 
     def __init__(self, frame: Bytes, places: Ints, bgr: bool) -> None:
-        self._frame, self._places, self._bgr = frame, places, bgr
-
-    def __len__(self) -> int:
-        return len(self._places)
+        self._frame, self._items, self._bgr = frame, places, bgr
 
     def take(self, indices: Any) -> Crops:
-        return _Boxes(self._frame, self._places[_listed(indices, len(self))], self._bgr)
+        return _Boxes(self._frame, self._items[_listed(indices, len(self))], self._bgr)
 
-    def _fill(self, start: int, stop: int, out: Bytes, usable: Bools) -> None:
-        resize.boxes(self._frame, self._places[start:stop], self._bgr, out, usable)
+    def _fill(self, items: Any, out: Bytes, usable: Bools) -> None:
+        resize.boxes(self._frame, items, self._bgr, out, usable)
 
 
 class _Pictures(Crops):
     """A stack of checked arrays, or a list of them, paths and PIL images, of any sizes."""
 
-    __slots__ = ("_bgr", "_encoded", "_items")
+    __slots__ = ("_encoded",)
 
     def __init__(self, items: Bytes | list[Any], bgr: bool, encoded: bool = False) -> None:
         self._items, self._bgr, self._encoded = items, bgr, encoded
-
-    def __len__(self) -> int:
-        return len(self._items)
 
     def take(self, indices: Any) -> Crops:
         items = [self._items[i] for i in _listed(indices, len(self))]
         return _Pictures(items, self._bgr, self._encoded)
 
-    def _fill(self, start: int, stop: int, out: Bytes, usable: Bools) -> None:
+    def _fill(self, items: Any, out: Bytes, usable: Bools) -> None:
         if not self._encoded:
-            resize.pictures(self._items[start:stop], self._bgr, out, usable)
+            resize.pictures(items, self._bgr, out, usable)
             return
-        for i, item in enumerate(self._items[start:stop]):  # one decoded image in memory at a time
+        for i, item in enumerate(items):  # one decoded image in memory at a time
             pixels, bgr = (_decoded(item), False) if _is_encoded(item) else (item, self._bgr)
             resize.pictures([pixels], bgr, out[i : i + 1], usable[i : i + 1])
 
