@@ -5,7 +5,7 @@ from selfreid.descriptors import DESCRIPTORS
 from selfreid.images import as_crops
 
 FRAME = np.random.default_rng(0).integers(0, 256, (200, 300, 3), np.uint8)
-BOXES = [[9 * i, 0, 9 * i + 60 * (i % 7 > 0), 150] for i in range(21)]  # each seventh is empty
+BOXES = [[3 * i, 0, 3 * i + 60 * (i % 7 > 0), 150] for i in range(70)]  # each seventh is empty
 
 
 @pytest.fixture(params=DESCRIPTORS)
@@ -16,7 +16,7 @@ def descriptor(request):
 def test_values_are_scaled_codes_and_unusable_rows_are_zero(descriptor):
     crops = as_crops(FRAME, BOXES, color="rgb")
     codes, usable = descriptor.codes(crops, 0, len(crops))
-    assert usable.tolist() == codes.any(axis=1).tolist() == [i % 7 > 0 for i in range(21)]
+    assert usable.tolist() == codes.any(axis=1).tolist() == [i % 7 > 0 for i in range(70)]
     assert codes.max() <= 127
     np.testing.assert_array_equal(descriptor.codes(crops, 5, 99)[0], codes[5:])
     scales = np.repeat(np.float32(descriptor.scales), descriptor.blocks)

@@ -38,7 +38,7 @@ def examples():
 
 
 @given(shapes, st.integers(0, 70), st.booleans())
-def test_matches_the_reference(shapes, count, mixed):
+def test_matches_the_reference(level, shapes, count, mixed):
     codes, blocks, mix = problem(shapes, count, mixed)
     expected = reference.project(codes, blocks, mix)
     size = np.linalg.norm(codes, axis=1, keepdims=True) * (np.sqrt(len(mix)) if mixed else 1)

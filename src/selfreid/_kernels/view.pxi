@@ -28,8 +28,8 @@ cdef View view(object array, const char *formats, int axes, int use) except *:
     if not isinstance(array, ndarray):
         raise TypeError("a kernel's arguments must be NumPy arrays")
     PyObject_GetBuffer(array, &buffer, PyBUF_RECORDS if use & WRITTEN else PyBUF_RECORDS_RO)
-    cdef const char *letter = buffer.format + (buffer.format[0] == c"=")
-    cdef bint fits = buffer.ndim == axes and letter[0] and strchr(formats, letter[0]) != NULL
+    # The format of a misaligned or byte-swapped array starts with a sign, so it is refused too.
+    cdef bint fits = buffer.ndim == axes and strchr(formats, buffer.format[0]) != NULL
     cdef Py_ssize_t packed = buffer.itemsize
     found.data = <char *>buffer.buf
     for axis in reversed(range(axes if fits else 0)):

@@ -173,7 +173,7 @@ def _places(boxes: Any, box_format: str, frame: Bytes) -> Ints:
         raise ValueError(f"boxes must be numbers of shape (n, 4), not {given.dtype} {given.shape}")
     places = np.empty((len(given), 4), np.int64)
     height, width, _ = frame.shape
-    exact = np.ascontiguousarray(given, np.float64)
+    exact = given.astype(np.float64, order="C")
     reach = resize.place(exact, *_BOX_FORMATS[box_format], height, width, places)
     if 0 < reach <= _NORMALISED_REACH < min(height, width) and given.dtype.kind == "f":
         raise ValueError(
