@@ -1,4 +1,8 @@
-"""How near strangers come, as measured on people whom the metric never saw."""
+"""How near strangers come, as measured on people whom the metric never saw.
+
+A stranger is accepted if any one entry is near enough, so a rate for a whole gallery is shared
+among its entries. That asks for distances far rarer than any that were measured: see `Tail`.
+"""
 
 from __future__ import annotations
 
@@ -14,25 +18,50 @@ if TYPE_CHECKING:
     from selfreid.learning.training_set import TrainingSet
     from selfreid.training import HeldOut
 
-REACH = 1000  # how many times rarer than one in all the measured pairs a rate may be
+KNOTS = 8
+REACH = 1000  # how many times rarer than one in all the measured pairs a rate per key may be
+SEARCHED = ("crops, one camera", "crops, two cameras", "means, one camera", "means, two cameras")
+LINKED = ("tracks, one camera", "tracks, two cameras")
 
 
 class Tail(NamedTuple):
-    """The low end of one kind of distance between strangers."""
+    """The low end of one kind of distance between strangers.
 
-    start: float
+    A distance's rarity is -log of the share of pairs that are within it. `knots` are the measured
+    distances at even steps of rarity, from the median's to `depth`. Beyond that the share is a
+    power of the distance above `floor`, as the volume of a small ball is of its radius.
+    """
+
+    floor: float
+    depth: float
     slope: float
+    knots: tuple[float, ...]
 
     def at(self, rarity: float) -> float:
-        """The distance that one pair in ``exp(rarity)`` is within."""
-        return self.start - self.slope * math.sqrt(rarity)
+        """The distance of this rarity."""
+        floor, depth, slope, knots = self
+        if rarity >= depth:
+            return floor + (knots[-1] - floor) * math.exp(slope * (depth - rarity))
+        step, part = divmod(max(rarity - math.log(2), 0) / (depth - math.log(2)) * (KNOTS - 1), 1)
+        low = min(int(step), KNOTS - 2)
+        return knots[low] + (knots[low + 1] - knots[low]) * (step - low + part)
 
 
 class Strangers:
-    """Turns a rate of false accepts into a distance."""
+    """Turns a rate of false accepts into a distance.
 
-    def __init__(self, tails: dict[str, Tail], pairs: int) -> None:
-        self.tails, self.pairs = tails, pairs
+    `tails` has those cases of `SEARCHED` and `LINKED` that the training set could show. They rest
+    on `pairs` pairs of tracks. `shifts` says how much further apart than usual the strangers of
+    some pairs of cameras are.
+    """
+
+    def __init__(
+        self, tails: dict[str, Tail], pairs: int, shifts: dict[tuple[str, str], float]
+    ) -> None:
+        self.tails, self.pairs, self.shifts = tails, pairs, shifts
+        self._searched = [tails[case] for case in SEARCHED if case in tails]
+        self._linked = [tails[case] for case in LINKED if case in tails]
+        self._last: tuple[tuple[float, int, int] | None, float] = (None, 0.0)
 
     @classmethod
     def learn(
@@ -44,38 +73,89 @@ class Strangers:
         tracks: Ints | None = None,
         spans: Array | None = None,
     ) -> Strangers | None:
-        """Measure the held-out folds. None if they hold too few people."""
+        """Measure the held-out folds. None if they hold too few people.
+
+        `embedded` is `training` under the final model. If its people are guesses, `tracks` has each
+        row's real track, and `spans` each track's first and last time.
+        """
         from selfreid.learning.tails import measure
 
-        tails, pairs = measure(held_out, training)
-        return cls(tails, pairs) if tails else None
+        tails, pairs, shifts = measure(held_out, training, embedded, tracks, spans)
+        return cls(tails, pairs, shifts) if tails else None
 
     def threshold(self, false_accept: float, *, keys: int, entries: int) -> float:
-        """The distance within which a stranger finds one of `entries` with this chance."""
+        """The distance within which a stranger finds one of `entries` with at most this chance.
+
+        A gallery knows neither its entries' cameras nor whether they are crops or the means of
+        tracks, so this is the strictest of those cases.
+        """
+        asked, distance = self._last
+        if asked != (false_accept, keys, entries):
+            self.require_evidence(false_accept, keys)
+            rarity = _rarity(false_accept, entries)
+            distance = min([tail.at(rarity) for tail in self._searched])
+            self._last = (false_accept, keys, entries), distance
+        return distance
+
+    def link_thresholds(self, false_accept: float, people: int) -> tuple[float, float]:
+        """The same for a track among `people`: within one camera, and between two."""
+        rarity = _rarity(false_accept, people)
+        within, between = self._linked[0].at(rarity), self._linked[-1].at(rarity)
+        return min(within, between), between
+
+    def require_evidence(self, false_accept: float, keys: int) -> None:
+        """Refuse a rate that would be a guess."""
         if false_accept * self.pairs * REACH < keys:
             raise ValueError(
-                f"false_accept={false_accept:g} among {keys} keys is far past the {self.pairs} "
-                "pairs of strangers that this model measured: pass max_distance= instead"
+                f"false_accept={false_accept:g} is far past this model's evidence, {self.pairs:,} "
+                f"pairs of strangers: among {keys:,} it can answer down to "
+                f"{keys / (self.pairs * REACH):.2g}. Fit on more people, or pass max_distance="
             )
-        rarity = math.log(entries) - math.log(false_accept)
-        return min(tail.at(rarity) for tail in self.tails.values())
 
     def report(self) -> dict[str, Any]:
         """What was measured, for `Model.report`."""
-        return {"pairs": self.pairs, "cases": list(self.tails)}
+        rarity = math.log(100)
+        nearest = {case: round(tail.at(rarity), 3) for case, tail in self.tails.items()}
+        return {"pairs": self.pairs, "nearest_1_percent": nearest}
 
     def fields(self) -> dict[str, Any]:
-        return {"strangers_pairs": self.pairs, "strangers_cases": list(self.tails)}
+        return {
+            "strangers_pairs": self.pairs,
+            "strangers_cases": list(self.tails),
+            "strangers_cameras": [name for pair in self.shifts for name in pair],
+        }
 
     def arrays(self) -> dict[str, Array]:
-        return {"strangers_tails": np.array(list(self.tails.values()), np.float64)}
+        return {
+            "strangers_tails": np.array([(*tail[:3], *tail.knots) for tail in self.tails.values()]),
+            "strangers_shifts": np.array(list(self.shifts.values()), np.float64),
+        }
 
     @classmethod
     def restore(cls, stored: Stored) -> Strangers | None:
         """What `fields` and `arrays` put in a model's file, or None if it has none."""
         if "strangers_pairs" not in stored:
             return None
-        cases = stored.field("strangers_cases", list)
-        rows = stored.array("strangers_tails", np.float64, len(cases), 2).tolist()
-        tails = {str(case): Tail(*row) for case, row in zip(cases, rows, strict=True)}
-        return cls(tails, stored.field("strangers_pairs", int))
+        pairs, cases = stored.field("strangers_pairs", int), stored.field("strangers_cases", list)
+        names = stored.field("strangers_cameras", list)
+        rows = stored.array("strangers_tails", np.float64, len(cases), 3 + KNOTS).tolist()
+        shifts = stored.array("strangers_shifts", np.float64, len(names) // 2).tolist()
+        stored.require(
+            0 < pairs < 1 << 63
+            and all(type(name) is str for name in cases + names)
+            and len(names) % 2 == 0
+            and set(cases) & set(SEARCHED)
+            and set(cases) & set(LINKED)
+            and all(row[1] > 1 and row[2] >= 0 for row in rows),
+            "its stranger thresholds are out of range",
+        )
+        tails = [Tail(row[0], row[1], row[2], tuple(row[3:])) for row in rows]
+        cameras = zip(names[::2], names[1::2], strict=True)
+        return cls(
+            dict(zip(cases, tails, strict=True)), pairs, dict(zip(cameras, shifts, strict=True))
+        )
+
+
+def _rarity(false_accept: float, chances: int) -> float:
+    """How rare one accept must be, for any of so many independent `chances` to be this rare."""
+    return math.log(chances) - math.log(-math.log1p(-false_accept))

@@ -1,0 +1,57 @@
+"""Noticing that a camera's light no longer matches its mean."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from selfreid.identities.memory import Person
+from selfreid.linkage import directions
+
+PEOPLE = 24  # the latest of each camera
+EVERY = 8  # decisions between two checks
+LIMIT = 0.2  # of the mean cosine between different people, which is near 0 under a right mean
+
+
+class DriftWarning(UserWarning):
+    """Everyone in one camera has come to look alike, so its mean needs `Model.adapt`."""
+
+
+class Drift:
+    """Watches one camera. It holds only ids, so that it keeps nothing of a forgotten person."""
+
+    def __init__(self, camera: str) -> None:
+        self._camera = camera
+        self._latest: dict[int, None] = {}
+        self._decisions = 0
+        self._warned = False
+
+    def note(self, number: int, people: Mapping[int, Person]) -> DriftWarning | None:
+        """Count a person who has entered. Returns a warning once for each spell of drift."""
+        self._latest.pop(number, None)
+        self._latest[number] = None
+        if len(self._latest) > PEOPLE:
+            del self._latest[next(iter(self._latest))]
+        self._decisions += 1
+        if self._decisions % EVERY:
+            return None
+        newest = {
+            number: view.look
+            for number in self._latest
+            if number in people
+            for view in people[number].views
+            if view.camera == self._camera
+        }
+        looks = list(newest.values())
+        if len(looks) < 2 * EVERY:
+            return None
+        total = directions(np.array(looks)).sum(axis=0)
+        alike = (float((total * total).sum()) - len(looks)) / (len(looks) * (len(looks) - 1))
+        warned, self._warned = self._warned, alike > (LIMIT / 2 if self._warned else LIMIT)
+        if warned or not self._warned:
+            return None
+        return DriftWarning(
+            f"camera {self._camera!r} has drifted from its mean (different people have a cosine "
+            f"of {alike:.2f}, not 0): pass its crops to model.adapt"
+        )

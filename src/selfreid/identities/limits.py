@@ -1,0 +1,63 @@
+"""How near two tracks must be to count as one person."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from selfreid.arrays import finite_number
+
+if TYPE_CHECKING:
+    from selfreid.model import Model
+
+FALSE_ACCEPT = 0.05
+FARTHEST = 4.0  # 2 - 2 cos, of opposite directions
+
+
+class Limits(NamedTuple):
+    """The greatest distance within one camera and between two, and each pair's own shift."""
+
+    within: float
+    between: float
+    shifts: Mapping[tuple[str, str], float]
+    loosest: float
+
+    def of(self, a: str, b: str) -> float:
+        """The limit for a track of camera `a` and one of camera `b`."""
+        shift = self.shifts.get((a, b) if a < b else (b, a), 0.0)
+        return shift + (self.within if a == b else self.between)
+
+
+class Strictness:
+    """A rate of false accepts for each track, or else one fixed distance."""
+
+    def __init__(self, model: Model, false_accept: Any, max_distance: Any) -> None:
+        if not hasattr(model, "space"):
+            raise TypeError(f"linking needs a selfreid.Model, not {type(model).__name__}")
+        self.false_accept = finite_number(false_accept, "false_accept")
+        if not 0 < self.false_accept < 1:
+            raise ValueError(f"false_accept must be between 0 and 1, not {false_accept!r}")
+        self.max_distance, self._strangers = None, model.strangers
+        if max_distance is not None:
+            self.max_distance = finite_number(max_distance, "max_distance")
+            if self.max_distance > FARTHEST:
+                raise ValueError(
+                    f"max_distance={max_distance!r} would join everyone: tracks are compared by "
+                    f"2 - 2 cos, which is at most {FARTHEST:g}"
+                )
+        elif self._strangers is None:
+            raise ValueError(
+                "false_accept needs a model that has measured how near strangers come, and this "
+                "one has not: fit or calibrate it on at least 8 people, or pass max_distance="
+            )
+        else:
+            self._strangers.require_evidence(self.false_accept, 1)
+            self._most_shift = max([0.0, *self._strangers.shifts.values()])
+
+    def among(self, people: int) -> Limits:
+        """The limits for a track that is compared with so many people."""
+        if (fixed := self.max_distance) is not None:
+            return Limits(fixed, fixed, {}, fixed)
+        assert self._strangers is not None
+        within, between = self._strangers.link_thresholds(self.false_accept, max(people, 1))
+        return Limits(within, between, self._strangers.shifts, between + self._most_shift)

@@ -1,0 +1,340 @@
+"""`Identities`: tracks become people as the frames arrive."""
+
+from __future__ import annotations
+
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from selfreid import storage
+from selfreid.arrays import Floats, finite_number, whole_number
+from selfreid.identities.assignment import assign
+from selfreid.identities.boxes import spoiled
+from selfreid.identities.checks import UNCONFIRMED, duration, label, track_names
+from selfreid.identities.drift import Drift, DriftWarning
+from selfreid.identities.following import PENDING, UNUSABLE, Followed, Sighting, compare
+from selfreid.identities.limits import FALSE_ACCEPT, Strictness
+from selfreid.identities.memory import Memory, Person, View
+from selfreid.identities.site import Site, slack
+from selfreid.linkage import directions
+
+if TYPE_CHECKING:
+    from selfreid.model import Model
+
+# The work under these holds the GIL anyway, so all instances can share them. A fork waits for
+# both, and the child never sees half a change.
+_changing, _saving = threading.RLock(), threading.RLock()
+for _lock in (_changing, _saving):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+class Identities:
+    """Gives each track the id of a remembered person, or a new id.
+
+    A track is a (camera, track id), and times are seconds. Any thread may call any method.
+    ``len``, ``in`` and iteration are over the ids of the people remembered.
+
+    Args:
+        false_accept: the chance that a stranger's track is given a remembered person's id.
+        max_distance: a fixed limit to use instead.
+        ttl: how long a person is remembered after they were last seen.
+        track_timeout: how long a track may go unseen before it has ended.
+        patience: the longest that a track with good crops stays pending.
+        max_people: how many are remembered. Those away the longest go first.
+        transit: ``{(from camera, to camera): (least, most seconds)}``. Other routes are free.
+        overlapping: groups of cameras that can see one person at once, or True for all.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        false_accept: float = FALSE_ACCEPT,
+        max_distance: float | None = None,
+        ttl: float | None = 1800,
+        track_timeout: float = 5,
+        patience: float = 2,
+        max_people: int = 10_000,
+        transit: Any = None,
+        overlapping: Any = (),
+    ) -> None:
+        self._strictness = Strictness(model, false_accept, max_distance)
+        self._site = Site(transit, overlapping)
+        self._ttl = duration(ttl, "ttl")
+        self._timeout = duration(track_timeout, "track_timeout")
+        self._patience = duration(patience, "patience")
+        self._max_people = whole_number(max_people, "max_people")
+        self.model = model
+        self._space, self._fingerprint = model.space, model.fingerprint
+        self._dim = self._space.dim  # None until the first row, if the model takes any width
+        fixed = self._strictness.max_distance
+        self._least_cosine = -1.0 if fixed is None or model.fitted else 1 - fixed / 2
+        self._memory = Memory(self._space)
+        self._tracks: dict[str, dict[str, Followed]] = {}
+        self._drifts: dict[str, Drift] = {}
+        self._warnings: list[DriftWarning] = []
+
+    def __len__(self) -> int:
+        return len(self._memory.people)
+
+    def __contains__(self, person: object) -> bool:
+        return person in self._memory.people
+
+    def __iter__(self) -> Iterator[int]:
+        with _changing:
+            return iter(list(self._memory.people))
+
+    def __repr__(self) -> str:
+        return f"<Identities of {len(self)} people>"
+
+    def update(
+        self,
+        embeddings: Any,
+        track_ids: Any,
+        *,
+        camera: Any,
+        time: float,
+        boxes: Any = None,
+        box_format: str = "xyxy",
+    ) -> list[Sighting]:
+        """Take in one frame of one camera, and say who each row is.
+
+        With `boxes`, a crop that another box covers is not used as evidence. The track id -1 is no
+        track, and stays pending.
+        """
+        self._check_model()
+        camera, time = label(camera, "camera"), finite_number(time, "time")
+        with _changing:
+            rows = self._space.rows(embeddings, "embeddings", self._dim)
+            usable = self._space.usable(rows, "embeddings").tolist()
+            names = track_names(track_ids, len(rows))
+            covered = [False] * len(rows) if boxes is None else spoiled(boxes, box_format).tolist()
+            if len(covered) != len(rows):
+                raise ValueError(f"there are {len(rows)} embeddings but {len(covered)} boxes")
+            self._expire(time, camera)
+            sightings = [PENDING if good else UNUSABLE for good in usable]
+            tracked = [row for row, name in enumerate(names) if name != UNCONFIRMED]
+            if tracked:
+                self._dim = rows.shape[1]
+                looks = directions(rows[tracked, : self._space.width])
+                clean = [usable[row] and not covered[row] for row in tracked]
+                tracks = self._follow(camera, [names[row] for row in tracked], looks, clean, time)
+                for row, track in zip(tracked, tracks, strict=True):
+                    if usable[row] and not track.successor:
+                        sightings[row] = track.sighting
+            due, self._warnings = self._warnings, []
+        for warning in due:
+            warnings.warn(warning, stacklevel=2)
+        return sightings
+
+    def end_track(self, track_id: Any, *, camera: Any) -> Sighting:
+        """End a track, and say who it was. A pending track is decided on the evidence so far.
+
+        A track that had no good crop, or is not known, is "unusable".
+        """
+        self._check_model()
+        camera, name = label(camera, "camera"), label(track_id, "track_id")
+        with _changing:
+            track = self._tracks.get(camera, {}).get(name)
+            if track is None:
+                return UNUSABLE
+            if track.crops and not track.person:
+                self._decide([track], [track], forced=True)
+            self._end(track)
+            return track.sighting if track.crops else UNUSABLE
+
+    def merge(self, keep: int, other: int) -> None:
+        """Make `other` the same person as `keep`. The id `other` is never given again."""
+        with _changing:
+            kept, gone = self._person(keep), self._person(other)
+            if kept is gone:
+                return
+            rivals = [(kept.tracks[c], gone.tracks[c]) for c in kept.tracks if c in gone.tracks]
+            if any(a.last == b.last for a, b in rivals):
+                raise ValueError(f"{keep} and {other} are in one frame now, so they are two people")
+            for pair in rivals:
+                self._end(min(pair, key=lambda track: track.last))
+            for camera, time in gone.seen.items():
+                kept.seen[camera] = max(time, kept.seen.get(camera, time))
+            for camera, track in gone.tracks.items():
+                kept.tracks[camera], track.person = track, kept
+                track.sighting = Sighting(kept.id, "matched", track.sighting.distance)
+            kept.views, gone.views = kept.views + gone.views, []
+            kept.thin()
+            self._memory.remove(gone)
+            self._memory.changed[kept.id] = kept
+
+    def forget(self, person: int) -> None:
+        """Erase all that is held about a person. If still in view, they start again as pending."""
+        with _changing:
+            self._erase(self._person(person))
+
+    def expire(self, time: float) -> None:
+        """Erase everyone whose `ttl` has passed, as `update` does. For when no frames arrive."""
+        time = finite_number(time, "time")
+        with _changing:
+            self._expire(time, None)
+
+    def save(self, path: storage.Path) -> None:
+        """Write the people and the settings atomically. Tracks in progress are not written."""
+        self._check_model()
+        settings = {
+            "false_accept": self._strictness.false_accept,
+            "max_distance": self._strictness.max_distance,
+            "ttl": self._ttl,
+            "track_timeout": self._timeout,
+            "patience": self._patience,
+            "max_people": self._max_people,
+            **self._site.fields(),
+        }
+        with _saving:  # or an earlier save could finish last, and bring back someone forgotten
+            with _changing:
+                fields, arrays = self._memory.contents()
+            storage.write(
+                path, "identities", self._fingerprint, {"settings": settings, **fields}, arrays
+            )
+
+    @classmethod
+    def load(cls, path: storage.Path, model: Model, **settings: Any) -> Identities:
+        """Read what was saved with this very model. Keywords replace the saved settings."""
+        Strictness(model, FALSE_ACCEPT, 0)
+        stored = storage.Stored(path, "identities", model.fingerprint)
+        saved = stored.field("settings", dict)
+        try:
+            saved["transit"] = {(a, b): (least, most) for a, b, least, most in saved["transit"]}
+            cls(model, **saved)
+        except (KeyError, TypeError, ValueError) as error:
+            stored.require(False, f"its settings are wrong ({error})")
+        if "false_accept" in settings:
+            saved["max_distance"] = None
+        people = cls(model, **{**saved, **settings})
+        width = people._memory.restore(stored)
+        people._dim = people._dim or width
+        people._make_room(0)
+        return people
+
+    def _check_model(self) -> None:
+        if self.model.fingerprint != self._fingerprint:
+            raise ValueError(
+                "the model has been refitted, so the people remembered no longer compare with new "
+                "embeddings: start a new Identities"
+            )
+
+    def _person(self, number: int) -> Person:
+        if number not in self._memory.people:
+            raise KeyError(f"person {number!r} is not remembered")
+        return self._memory.people[number]
+
+    def _follow(
+        self, camera: str, names: list[str], looks: Floats, clean: list[bool], time: float
+    ) -> list[Followed]:
+        """Add a frame to its tracks, and decide those that are ready."""
+        known, changed = self._tracks.setdefault(camera, {}), self._memory.changed
+        for name in names:
+            if name not in known:
+                known[name] = Followed(camera, name, time, looks.shape[1])
+        tracks = [known[name] for name in names]
+        cosines, sums = compare(tracks, looks)
+        pending = []
+        for row, track in enumerate(tracks):
+            track.tick(time)
+            if clean[row]:
+                track.take(looks[row], cosines[row], sums[row], self._least_cosine)
+            if successor := track.successor:
+                if successor.ready(self._patience) and successor.frames > 1:
+                    self._end(track)
+                    tracks[row] = self._tracks.setdefault(camera, known)[track.name] = successor
+                    pending.append(successor)
+            elif person := track.person:
+                person.seen[camera] = track.last
+                changed[person.id] = person
+            elif track.crops:
+                pending.append(track)
+        if ready := [track for track in pending if track.ready(self._patience)]:
+            self._decide(ready, pending)
+        return tracks
+
+    def _decide(self, ready: list[Followed], pending: list[Followed], forced: bool = False) -> None:
+        """Say who the `ready` tracks are. The other `pending` ones may have a better claim."""
+        matches = assign(pending, self._memory, self._site, self._strictness)
+        new = []
+        for track in ready:
+            person, distance = matches.get(track, (None, None))
+            if person is None:
+                new.append(track)
+            elif self._site.allows(
+                person.seen, track.camera, track.start, slack(track.last - track.start)
+            ):
+                self._attach(track, person, Sighting(person.id, "matched", distance))
+            elif forced or track.overdue(self._patience):
+                new.append(track)
+            # Otherwise it is too early to tell a clock that is out of step from two people.
+        for track in new:
+            self._make_room(1)
+            person = self._memory.enrol(track.sums.shape[1], track.last)
+            self._attach(track, person, Sighting(person.id, "new"))
+
+    def _attach(self, track: Followed, person: Person, sighting: Sighting) -> None:
+        camera = track.camera
+        for other in list(person.tracks.values()):
+            if not self._site.overlap(other.camera, camera):
+                self._end(other)  # if it comes back it is decided again, so no id is in two places
+        track.person, track.sighting = person, sighting
+        track.view = View(camera, track.sums[1])
+        track.view.open = True
+        person.views.append(track.view)
+        person.thin()
+        person.tracks[camera], person.seen[camera] = track, track.last
+        self._memory.changed[person.id] = person
+        if self._space.references is not None:
+            drift = self._drifts.get(camera) or self._drifts.setdefault(camera, Drift(camera))
+            if warning := drift.note(person.id, self._memory.people):
+                self._warnings.append(warning)
+
+    def _end(self, track: Followed) -> None:
+        tracks = self._tracks[track.camera]
+        del tracks[track.name]
+        if not tracks:
+            del self._tracks[track.camera]
+        if (person := track.person) and (view := track.view):
+            del person.tracks[track.camera]
+            view.look, view.bias, view.open = view.look.copy(), None, False
+            self._memory.changed[person.id] = person
+        track.sums[:] = 0
+
+    def _erase(self, person: Person) -> None:
+        for track in list(person.tracks.values()):
+            self._end(track)
+        self._memory.remove(person)
+
+    def _make_room(self, extra: int) -> None:
+        """Erase those away the longest. Nobody in a track's latest frame has to go."""
+        while len(self) + extra > self._max_people:
+            spared = []
+            for tracks in self._tracks.values():
+                latest = max(track.last for track in tracks.values())
+                spared += [t.person for t in tracks.values() if t.person and t.last == latest]
+            if (person := self._memory.longest_unseen(spared)) is None:
+                return
+            self._erase(person)
+
+    def _expire(self, time: float, camera: str | None) -> None:
+        """End tracks by their own camera's clock, and erase people by anyone's."""
+        for name, tracks in list(self._tracks.items()):
+            if camera in (name, None):
+                gone = [t for t in tracks.values() if abs(time - t.last) > self._timeout]
+            elif abs(time - next(iter(tracks.values())).last) > self._ttl + self._timeout:
+                gone = [
+                    t for t in tracks.values() if abs(time - t.last) > self._ttl + self._timeout
+                ]
+            else:
+                continue
+            for track in gone:
+                self._end(track)
+        for person in self._memory.unseen(time, self._ttl):
+            if not any(abs(time - t.last) <= self._timeout for t in person.tracks.values()):
+                self._erase(person)
