@@ -9,11 +9,14 @@ import selfreid
 from selfreid import synthetic
 
 MAX_MILLISECONDS, MAX_MEGABYTES = 30, 15
+NUMPY_MILLISECONDS = 80  # where NumPy takes longer to import, the budget grows in proportion
 HEAVY = {"scipy", "PIL", "matplotlib", "sklearn", "tqdm"}
 
 MATCH = """
 import sys, time
+start = time.perf_counter()
 import numpy as np
+numpy_time = time.perf_counter() - start
 
 def peak():
     with open("/proc/self/status") as status:
@@ -29,7 +32,7 @@ gallery = selfreid.Gallery(model)
 gallery.add(embeddings, ["a", "b"])
 gallery.search(embeddings)
 
-measured = [1000 * (time.perf_counter() - start), peak() - before, list(sys.modules)]
+measured = [1000 * (time.perf_counter() - start), 1000 * numpy_time, peak() - before, list(sys.modules)]
 import json
 print(json.dumps(measured))
 """
@@ -38,13 +41,14 @@ with tempfile.TemporaryDirectory() as folder:
     path = f"{folder}/model.npz"
     selfreid.Model().fit(*synthetic.people(150), color="rgb").save(path)
     command = [sys.executable, "-c", MATCH, path]
-    runs = [json.loads(subprocess.check_output(command)) for _ in range(20)]
+    runs = [json.loads(subprocess.check_output(command)) for _ in range(30)]
 
 # Other work on the machine only ever adds time, so the quickest run is the measure.
-milliseconds, megabytes, modules = min(runs)
+milliseconds, _, megabytes, modules = min(runs)
+budget = MAX_MILLISECONDS * max(1, min(run[1] for run in runs) / NUMPY_MILLISECONDS)
 heavy = sorted(HEAVY.intersection(modules))
 print(f"loading and matching adds {milliseconds:.1f} ms and {megabytes:.1f} MB to NumPy")
 if heavy:
     sys.exit(f"matching imported {', '.join(heavy)}")
-if milliseconds > MAX_MILLISECONDS or megabytes > MAX_MEGABYTES:
-    sys.exit(f"the budget is {MAX_MILLISECONDS} ms and {MAX_MEGABYTES} MB")
+if milliseconds > budget or megabytes > MAX_MEGABYTES:
+    sys.exit(f"the budget is {budget:.0f} ms and {MAX_MEGABYTES} MB")
