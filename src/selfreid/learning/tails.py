@@ -126,7 +126,6 @@ def _gain(held_out: list[HeldOut], embedded: Floats) -> float:
     final = scatter(embedded[:, : references[0].shape[1]])
     gain = 1 - final / np.mean([scatter(rows) for rows in references if rows is not None])
 
-        print("gain", gain)
     return float(np.clip(gain, 0, 0.1))
 
 
