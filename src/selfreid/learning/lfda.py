@@ -54,11 +54,17 @@ def shrunk(matrix: Array, beside: Array) -> Array:
 def _local_scale(rows: Array) -> Array:
     """Each row's distance to its seventh neighbour among all rows; never zero."""
     k = min(NEIGHBOUR, len(rows) - 1)
-    squared = [
-        np.partition(_squared_distances(rows[chunk], rows), k)[:, k].copy()
-        for chunk in chunks(len(rows), 256)
-    ]
-    return np.sqrt(np.concatenate(squared).clip(1e-12 * rows.var(axis=0).sum() + 1e-100))
+    # Float32 is precise enough to give an affinity its width, and this is the one quadratic step.
+    size = rows.std() or 1
+    rows = ((rows - rows.mean(axis=0)) / size).astype(np.float32)
+    lengths = np.einsum("ij,ij->i", rows, rows)
+    left, right = np.c_[rows, np.ones_like(lengths)], np.c_[-2 * rows, lengths]
+    squared = np.empty(len(rows))
+    for chunk in chunks(len(rows), 128):
+        nearness = left[chunk] @ right.T
+        nearness.partition(k)
+        squared[chunk] = nearness[:, k] + lengths[chunk]
+    return size * np.sqrt(squared.clip(1e-6))
 
 
 def _squared_distances(a: Array, b: Array) -> Array:
