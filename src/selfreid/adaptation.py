@@ -27,11 +27,11 @@ VIEWS = 256  # a person's mean follows about this many of their crops, and so fo
 JUST_SEEN = 2
 MOMENT = 1.0  # seconds within which nobody alone in view is replaced by someone else
 
-# Squared distances, in units of the model's spread. Two strangers' crops are about 1.5 apart.
-ALIKE = 0.3  # the same person, on any camera
-FURTHEST = 1.15  # never the same person, however noisy the camera
+# Squared distances, in units of the model's spread. Two strangers' crops are about 2 apart.
+ALIKE = 0.4  # the same person, on any camera
+FURTHEST = 1.5  # never the same person, however noisy the camera
 LEAST_STEP = 0.05
-UNORDERED = 0.65  # a usual step this long shows that successive crops are of different people
+UNORDERED = 0.9  # a usual step this long shows that successive crops are of different people
 # How many usual steps a crop may be from its person's latest crop, from that crop if it has a new
 # track id, and from their mean.
 FOLLOWING, RENAMED, RETURNING = 4, 3, 1.3
