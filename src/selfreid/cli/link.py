@@ -151,7 +151,7 @@ def _embedded(
     adapt = not args.no_adapt and not (model.fitted and model.settings.published)
     sums = np.zeros((len(recording.rows), model.dim or 0), np.float32)
     width = model.space.width  # linking reads only the global part
-    portraits = {}
+    portraits: dict[int, Bytes] = {}
     for crops, tracks, times in recording.samples(size):
         if adapt:
             time = float(times[-1]) if len(times) else None

@@ -130,11 +130,11 @@ def _refuse_repeats(name: str, lines: Ints, frames: Ints, ids: Ints) -> None:
 def _rows(name: str) -> Iterator[tuple[int, list[float]]]:
     """Each line's number, and its values in MOT's order."""
     table = tables.rows(name, _begins, _EXPECTED)
-    line, first = next(table)
+    top, first = next(table)
     header = None if _is_data(first) else first
-    columns, corners = _columns(header, f"{name}, line {line}") if header else (None, False)
+    columns, corners = _columns(header, f"{name}, line {top}") if header else (None, False)
     numbers, width = _Numbers(name), None
-    for line, cells in table if header else chain([(line, first)], table):
+    for line, cells in table if header else chain([(top, first)], table):
         if cells == header:  # files joined end to end
             continue
         if columns:
