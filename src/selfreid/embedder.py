@@ -80,9 +80,15 @@ class Embedder(NamedTuple):
         blocks = descriptor.blocks
         scales = np.multiply(descriptor.scales, descriptor.emphasis).tolist()
         projection = Projection.sketch(descriptor.width, SKETCH_WIDTH, blocks, scales)
-        crops = as_crops(_noise(), color="rgb")
-        mean = projection(descriptor.codes(crops, 0, len(crops))[0]).mean(axis=0, keepdims=True)
-        return cls(blocks, projection, CameraMeans((), mean), Space(SKETCH_WIDTH, unit=True))
+        noise = projected_noise(descriptor, projection)
+        means = CameraMeans((), noise.mean(axis=0, keepdims=True), noise.var(axis=0).sum())
+        return cls(blocks, projection, means, Space(SKETCH_WIDTH, unit=True))
+
+
+def projected_noise(descriptor: Descriptor, projection: Projection) -> Floats:
+    """Rows that vary about as unseen people do. Those of training people vary more."""
+    crops = as_crops(_noise(), color="rgb")
+    return projection(descriptor.codes(crops, 0, len(crops))[0])
 
 
 def _noise(count: int = 32) -> Array:
