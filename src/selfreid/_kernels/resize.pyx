@@ -93,7 +93,7 @@ cdef inline void blend(
     store_u16(out, ((both - (odd << 8)) >> 8) | (odd & 0xFF00))
 
 
-cdef inline void blend_row(
+cdef inline void blend_line(
     const uint8_t *source, Py_ssize_t step, const uint16_t *weights, Py_ssize_t taps,
     uint8_t *out, Py_ssize_t length,
 ) noexcept nogil:
@@ -109,45 +109,28 @@ cdef inline void blend_row(
     blend(source + length - VECTOR_BYTES, step, weights, taps, out + length - VECTOR_BYTES)
 
 
-cdef void blend_down(
-    const uint8_t *top, Py_ssize_t step, Filter f, Py_ssize_t start, Py_ssize_t rows,
+cdef inline void blend_lines(
+    const uint8_t *lines, Py_ssize_t step, Filter f, Py_ssize_t start, Py_ssize_t count,
     uint8_t *out, Py_ssize_t length, Py_ssize_t out_step,
 ) noexcept nogil:
+    """Make `count` output rows or columns from `start`, each of `length` bytes."""
     cdef const uint8_t *source
     cdef const uint16_t *weights
-    cdef Py_ssize_t y
-    for y in range(start, start + rows):
-        source, weights = top + f.first[y] * step, f.weights + y * f.taps
+    cdef Py_ssize_t i
+    for i in range(start, start + count):
+        source, weights = lines + f.first[i] * step, f.weights + i * f.taps
         # A constant count lets the compiler unroll the commonest filters.
-        if f.taps == 2:
-            blend_row(source, step, weights, 2, out, length)
-        elif f.taps == 3:
-            blend_row(source, step, weights, 3, out, length)
-        elif f.taps == 4:
-            blend_row(source, step, weights, 4, out, length)
-        else:
-            blend_row(source, step, weights, f.taps, out, length)
-        out += out_step
-
-
-cdef void blend_across(
-    const uint8_t *columns, Py_ssize_t step, Filter f, Py_ssize_t start, Py_ssize_t count,
-    uint8_t *out,
-) noexcept nogil:
-    cdef const uint8_t *source
-    cdef const uint16_t *weights
-    cdef Py_ssize_t x
-    for x in range(start, start + count):
-        source, weights = columns + f.first[x] * step, f.weights + x * f.taps
         if f.taps == 1:
-            store_u8(out, load_u8(source))
+            memcpy(out, source, length)
         elif f.taps == 2:
-            blend(source, step, weights, 2, out)
+            blend_line(source, step, weights, 2, out, length)
         elif f.taps == 3:
-            blend(source, step, weights, 3, out)
+            blend_line(source, step, weights, 3, out, length)
+        elif f.taps == 4:
+            blend_line(source, step, weights, 4, out, length)
         else:
-            blend(source, step, weights, f.taps, out)
-        out += VECTOR_BYTES
+            blend_line(source, step, weights, f.taps, out, length)
+        out += out_step
 
 
 cdef void write_plane(
@@ -159,7 +142,7 @@ cdef void write_plane(
     cdef Py_ssize_t x, y, count
     for x in range(0, width, 16):
         count = min(16, width - x)
-        blend_across(columns, step, across, x, count, blended)
+        blend_lines(columns, step, across, x, count, blended, VECTOR_BYTES, VECTOR_BYTES)
         if count == 16 and rows == VECTOR_BYTES:
             lanes_to_rows(blended, out + x, width)
         else:
@@ -239,7 +222,7 @@ cdef int resize(Source s, uint8_t *out, Py_ssize_t height, Py_ssize_t width) exc
         if s.height == height and rows == VECTOR_BYTES:
             blended, step = s.red - red + y * s.row, s.row
         else:
-            blend_down(s.red - red, s.row, down, y, rows, strip, length, padded)
+            blend_lines(s.red - red, s.row, down, y, rows, strip, length, padded)
             blended, step = strip, padded
         for x in range(0, length, 16):
             c = min(x, length - 16)

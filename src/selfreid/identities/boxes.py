@@ -7,19 +7,15 @@ from typing import Any
 import numpy as np
 
 from selfreid.arrays import Bools
-from selfreid.images import MAX_SIDE
-from selfreid.images.crops import _BOX_FORMATS, _places
-from selfreid.settings import one_of
+from selfreid.images import box_edges
 
 MAX_COVERED = 0.35  # of a box's area, by any one other box
 _CHUNK = 256
-_ANY_FRAME = np.broadcast_to(np.uint8(0), (MAX_SIDE, MAX_SIDE, 3))
 
 
 def spoiled(boxes: Any, box_format: str = "xyxy") -> Bools:
     """Which boxes another box covers so much that their crops may show the wrong person."""
-    one_of(box_format, tuple(_BOX_FORMATS), "box_format")
-    near, far = _places(boxes, box_format, _ANY_FRAME).T.astype(np.float32, "C").reshape(2, 2, -1)
+    near, far = box_edges(boxes, box_format).T.astype(np.float32, "C").reshape(2, 2, -1)
     limit = MAX_COVERED * (far[0] - near[0]) * (far[1] - near[1])
     result = np.empty(len(limit), bool)
     for start in range(0, len(limit), _CHUNK):

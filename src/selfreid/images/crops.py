@@ -93,28 +93,25 @@ def as_crops(
     """
     if color not in (None, "rgb", "bgr"):
         raise ValueError(f'color must be "rgb" or "bgr", not {color!r}')
-    if not isinstance(box_format, str) or box_format not in _BOX_FORMATS:
-        raise ValueError(f"box_format must be one of {', '.join(_BOX_FORMATS)}, not {box_format!r}")
     if boxes is not None:
         if type(source) is not np.ndarray and _is_encoded(source):
             source, color = _decoded(source), "rgb"
         frame = _pixels(source, color, "with boxes, the frame")
-        return _Boxes(frame, _places(boxes, box_format, frame), color == "bgr")
+        return _Boxes(frame, box_edges(boxes, box_format, *frame.shape[:2]), color == "bgr")
     if hasattr(source, "__array__"):
         source = np.asarray(source)
         if source.ndim == 3:
             return _Pictures([_pixels(source, color, "a crop")], color == "bgr")
         if source.ndim != 1 or (source.dtype.kind not in "OU" and source.size):
             return _Pictures(_pixels(source, color, "crops", stacked=True), color == "bgr")
-    elif type(source) is list:  # first, since the abstract classes below are slow to test for
-        pass
-    elif isinstance(source, Crops):
-        return source
-    elif _is_encoded(source):
-        source = [source]
-    elif not isinstance(source, Iterable) or isinstance(source, bytes | Mapping | Set):
-        kind = type(source).__name__
-        raise TypeError(f"crops must be paths, PIL images or uint8 arrays, in order, not {kind}")
+    elif type(source) is not list:  # lists are spared these slow tests
+        if isinstance(source, Crops):
+            return source
+        if _is_encoded(source):
+            source = [source]
+        elif not isinstance(source, Iterable) or isinstance(source, bytes | Mapping | Set):
+            kind = type(source).__name__
+            raise TypeError(f"crops must be a list of paths, images or uint8 arrays, not {kind}")
     items, encoded = list(source), False
     for i, item in enumerate(items):
         if type(item) is not np.ndarray and _is_encoded(item):
@@ -160,7 +157,12 @@ def _listed(indices: Any, count: int) -> Ints:
     return np.arange(count)[indices].reshape(-1)
 
 
-def _places(boxes: Any, box_format: str, frame: Bytes) -> Ints:
+def box_edges(
+    boxes: Any, box_format: str, height: int = files.MAX_SIDE, width: int = files.MAX_SIDE
+) -> Ints:
+    """Checked boxes as (left, top, right, bottom): whole pixels, clipped to a frame's size."""
+    if not isinstance(box_format, str) or box_format not in _BOX_FORMATS:
+        raise ValueError(f"box_format must be one of {', '.join(_BOX_FORMATS)}, not {box_format!r}")
     try:
         given = np.asarray(boxes)
     except ValueError:
@@ -172,12 +174,11 @@ def _places(boxes: Any, box_format: str, frame: Bytes) -> Ints:
     if given.ndim != 2 or given.shape[1] != 4 or given.dtype.kind not in "iuf":
         raise ValueError(f"boxes must be numbers of shape (n, 4), not {given.dtype} {given.shape}")
     places = np.empty((len(given), 4), np.int64)
-    height, width, _ = frame.shape
     exact = given.astype(np.float64, order="C")
     reach = resize.place(exact, *_BOX_FORMATS[box_format], height, width, places)
     if 0 < reach <= _NORMALISED_REACH < min(height, width) and given.dtype.kind == "f":
         raise ValueError(
             "boxes must be in pixels, but these look normalised to 0..1: "
-            f"multiply them by ({width}, {height}, {width}, {height})"
+            "multiply them by the frame's width and height"
         )
     return places
