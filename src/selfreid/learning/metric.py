@@ -6,7 +6,7 @@ import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats
 from selfreid.cameras import CameraMeans
-from selfreid.embedder import Embedder
+from selfreid.embedder import Embedder, projected_noise
 from selfreid.learning.fisher import Fisher
 from selfreid.learning.groups import chunks, fair_sample, numbered
 from selfreid.learning.kissme import kissme
@@ -54,7 +54,9 @@ def assemble(reduced: Reduced, metrics: list[Array], settings: Settings) -> tupl
     projection = reduced.projection(np.hstack(padded))
     parts = np.vstack([projection(training.rows(chunk)) for chunk in chunks(len(training))])
     weights, which = training.centring(per_camera=ours)
-    means = CameraMeans(training.camera_names if ours else (), weights @ parts)
+    offsets, descriptor = weights @ parts, training.descriptor
+    varied = projected_noise(descriptor, projection) if descriptor else parts - offsets[which]
+    means = CameraMeans(training.camera_names if ours else (), offsets, varied.var(axis=0).sum())
     centre(parts, means.offsets, which, np.ones(len(parts), bool), width, ours)
     embedded = np.ascontiguousarray(parts[:, :width])
     space = Space(
