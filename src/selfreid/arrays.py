@@ -13,6 +13,8 @@ Bytes: TypeAlias = "np.ndarray[Any, np.dtype[np.uint8]]"
 Ints: TypeAlias = "np.ndarray[Any, np.dtype[np.int64]]"
 Bools: TypeAlias = "np.ndarray[Any, np.dtype[np.bool_]]"
 
+UNCONFIRMED = "-1"  # as a label, trackers' id for a detection that is in no track
+
 
 def whole_number(value: Any, name: str, least: int = 1) -> int:
     """`value` as an int of at least `least`, or an error that names the argument."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from selfreid import vectors
-from selfreid.arrays import Array, Ints, labels
+from selfreid.arrays import UNCONFIRMED, Array, Ints, labels
 from selfreid.descriptors import Descriptor
 from selfreid.images import as_crops
 from selfreid.learning.groups import chunks, numbered, turns
@@ -23,7 +23,6 @@ from selfreid.learning.training_set import (
 
 MAX_PER_TRACK = 24  # further frames of one track add little
 MIN_PER_TRACK = 4  # below this, whole tracks are dropped instead
-UNCONFIRMED = "-1"  # trackers' id for a detection that is in no track
 
 
 class TrackSample:
