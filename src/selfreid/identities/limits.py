@@ -10,7 +10,7 @@ from selfreid.arrays import finite_number
 if TYPE_CHECKING:
     from selfreid.model import Model
 
-FALSE_ACCEPT = 0.05
+FALSE_ACCEPT = 0.1
 FARTHEST = 4.0  # 2 - 2 cos, of opposite directions
 
 
@@ -54,7 +54,7 @@ class Strictness:
             self._strangers.require_evidence(self.false_accept, 1)
             self._most_shift = max([0.0, *self._strangers.shifts.values()])
 
-    def among(self, people: int) -> Limits:
+    def among(self, people: float) -> Limits:
         """The limits for a track that is compared with so many people."""
         if (fixed := self.max_distance) is not None:
             return Limits(fixed, fixed, {}, fixed)

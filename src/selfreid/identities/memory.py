@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from selfreid.arrays import Array, Floats
-from selfreid.linkage import directions, half_bias, track_distances
+from selfreid.linkage import directions, track_bias, track_distances
 from selfreid.space import Space
 from selfreid.storage import Stored
 
@@ -97,13 +97,13 @@ class Memory:
             view.look[:] = 0
 
     def refresh(self, people: list[Person], probes: Floats | None = None) -> Floats:
-        """Bring these people's rows up to date. Returns the `half_bias` of `probes`.
+        """Bring these people's rows up to date. Returns the `track_bias` of `probes`.
 
         Both need the model's references, which are thus read once.
         """
         views = [view for p in people for view in p.views if view.open or view.bias is None]
         looks = [view.look for view in views] + ([] if probes is None else list(probes))
-        bias = half_bias(self._space, directions(np.array(looks))) if looks else self._bias[:0]
+        bias = track_bias(self._space, directions(np.array(looks))) if looks else self._bias[:0]
         for view, value in zip(views, bias.tolist(), strict=False):
             view.bias = value
         for person in people:

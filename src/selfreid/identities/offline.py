@@ -17,7 +17,7 @@ from selfreid.arrays import Array, Floats, finite_number
 from selfreid.identities.checks import label
 from selfreid.identities.limits import FALSE_ACCEPT, Limits, Strictness
 from selfreid.identities.site import Site, slack
-from selfreid.linkage import directions, half_bias, track_distances
+from selfreid.linkage import directions, track_bias, track_distances
 
 if TYPE_CHECKING:
     from selfreid.model import Model
@@ -68,7 +68,7 @@ def cluster(
         return people
 
     looks = directions(np.array(sums))
-    bias = half_bias(space, looks)
+    bias = track_bias(space, looks)
     groups = [_Group(*parts) for parts in zip(looks, bias.tolist(), visits, strict=True)]
     pairs, distances = _neighbours(looks, bias, strictness.among(1).loosest)
     # The rate is shared among the other people, whose number is known better after each round.

@@ -10,7 +10,7 @@ import numpy as np
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.learning.groups import averaging, fair_sample, numbered
 from selfreid.learning.training_set import TrainingSet
-from selfreid.linkage import directions, half_bias, track_distances
+from selfreid.linkage import directions, track_bias, track_distances
 from selfreid.space import Space
 from selfreid.strangers import KNOTS, LINKED, SEARCHED, Tail
 
@@ -19,9 +19,11 @@ if TYPE_CHECKING:
 
 MAX_ROWS = 1500  # of a fold, as crops and as tracks
 MIN_PAIRS = 4  # of tracks, for a case to count as measured
-TAIL_PAIRS = 20  # pairs of tracks that lie beyond a tail's last knot
-USUAL_SLOPE, USUAL_WEIGHT = 0.15, 10  # a prior for the slope, and how many pairs it counts for
+TAIL_PAIRS = 100  # pairs of tracks that lie beyond a tail's last knot
+USUAL_SLOPE, USUAL_WEIGHT = 0.6, 100  # a prior for the slope, and how many pairs it counts for
 SHIFT_PAIRS = 300  # pairs of tracks at which a pair of cameras is half believed
+LEAST_GROWTH = 0.5
+GAIN, AMPLE_PEOPLE = 0.07, 2000  # a share of the way from the tenth percentile to the median
 MAX_SHIFTS = 2000
 
 
@@ -36,10 +38,9 @@ class _Sample(NamedTuple):
 def measure(
     held_out: list[HeldOut],
     training: TrainingSet,
-    embedded: Floats,
     tracks: Ints | None,
     spans: Array | None,
-) -> tuple[dict[str, Tail], int, dict[tuple[str, str], float]]:
+) -> tuple[dict[str, Tail], int, float, dict[tuple[str, str], float]]:
     """The arguments of `Strangers`."""
     track = training.track if tracks is None else tracks
     folds = [_Fold(held, training, track, spans) for held in held_out]
@@ -51,11 +52,17 @@ def measure(
             fold.strangers[0] = fold.together
         for case, sample in fold.samples().items():
             samples[case].append(sample)
-    gain = _gain(held_out, embedded[fair_sample(training.track, MAX_ROWS, 0)])
+    # The final model learns from a third more people than a fold's, which moves its strangers
+    # further out. That was measured for the default model on crops, and is not assumed of others.
+    ours = training.descriptor and folds and folds[0].space.references is not None
+    gain = GAIN * AMPLE_PEOPLE / (AMPLE_PEOPLE + training.person.max()) if ours else 0.0
     counts = {case: sum(part.pairs for part in parts) for case, parts in samples.items()}
     tails = {case: _fit(samples[case], n, gain) for case, n in counts.items() if n >= MIN_PAIRS}
     pairs = sum(counts.get(case, 0) for case in LINKED)
-    return tails, pairs, _shifts(folds, training.camera_names) if tails else {}
+    if not tails:
+        return {}, 0, 1.0, {}
+    growth = max(float(np.mean([fold.growth() for fold in folds])), LEAST_GROWTH)
+    return tails, pairs, growth, _shifts(folds, training.camera_names)
 
 
 class _Fold:
@@ -68,8 +75,8 @@ class _Fold:
         kept = np.flatnonzero(numbered(track[rows]) < MAX_ROWS)
         rows, self.space, self.crops = rows[kept], held.space, held.embedded[kept]
         names, first, self.track = np.unique(track[rows], return_index=True, return_inverse=True)
-        person, self.camera = training.person[rows[first]], training.camera[rows[first]]
-        apart, within = person[:, None] != person, self.camera[:, None] == self.camera
+        self.person, self.camera = training.person[rows[first]], training.camera[rows[first]]
+        apart, within = self.person[:, None] != self.person, self.camera[:, None] == self.camera
         self.strangers: list[Bools] = [apart & within, apart & ~within]
         self.together = np.zeros_like(apart)
         if spans is not None:
@@ -77,7 +84,7 @@ class _Fold:
             self.together = apart & within & begun & begun.T
         self.means = _means(self.space, self.crops, self.track, first)
         looks = directions(averaging(self.track) @ directions(self.crops[:, : self.space.width]))
-        bias = half_bias(self.space, looks)
+        bias = track_bias(self.space, looks)
         self.linked, self.link_floor = track_distances(looks, bias, looks, bias), -2 * bias.mean()
 
     def samples(self) -> dict[str, _Sample]:
@@ -94,6 +101,20 @@ class _Fold:
             for case, pairs in zip(cases, self.strangers, strict=True)
         }
 
+    def growth(self) -> float:
+        """The power of a person's number of entries by which a stranger's chance of them grows."""
+        some = fair_sample(self.person[self.track], MAX_ROWS, 0)
+        some = some[np.argsort(self.person[self.track[some]], kind="stable")]
+        person = self.person[self.track[some]]
+        _, starts, sizes = np.unique(person, return_index=True, return_counts=True)
+        if len(sizes) < 2 or sizes.mean() < 1.5:
+            return 1.0
+        distances = self.space.distances(self.crops[some], self.crops[some])
+        apart = person[:, None] != person
+        near = apart & (distances <= np.quantile(distances[apart], 0.01))
+        people = np.count_nonzero(np.logical_or.reduceat(near, starts, axis=1))
+        return float(np.clip(1 - np.log(near.sum() / people) / np.log(sizes.mean()), 0, 1))
+
     def _searched(self, rows: Floats) -> tuple[Floats, float]:
         return self.space.distances(rows, rows), -float(self.space.bias(rows).mean())
 
@@ -109,28 +130,8 @@ def _means(space: Space, crops: Floats, track: Ints, first: Ints) -> Floats:
     return means
 
 
-def _gain(held_out: list[HeldOut], embedded: Floats) -> float:
-    """How much less the final model's cosines scatter than the folds' do, as a share.
-
-    A metric learned from more people spreads everyone over more directions. Each model's own
-    training rows show by how much.
-    """
-    references = [held.space.references for held in held_out]
-    if not references or references[0] is None:
-        return 0.0
-
-    def scatter(rows: Array) -> float:
-        count = len(rows)
-        return float(np.sqrt(max(((rows.T @ rows) ** 2).sum() - count, 1e-9) / count**2))
-
-    final = scatter(embedded[:, : references[0].shape[1]])
-    gain = 1 - final / np.mean([scatter(rows) for rows in references if rows is not None])
-
-    return float(np.clip(gain, 0, 0.1))
-
-
 def _fit(samples: list[_Sample], pairs: int, gain: float) -> Tail:
-    """Quantiles as far as the evidence goes, then Hill's estimate of the power beyond them."""
+    """Quantiles as far as the evidence goes, and the slope that the distances beyond them show."""
     distances = np.hstack([sample.distances for sample in samples])
     distances = np.minimum(distances, np.finfo(np.float32).max).astype(np.float64)
     floor = float(np.mean([sample.floor for sample in samples]))
@@ -139,7 +140,9 @@ def _fit(samples: list[_Sample], pairs: int, gain: float) -> Tail:
     floor = min(floor, knots[-1] - 1e-9)
     beyond = (distances[distances <= knots[-1]] - floor) / (knots[-1] - floor)
     # The clip keeps one person under two labels from deciding the slope.
-    slope = -np.log(np.maximum(beyond, 0.25)).mean()
+    fall = -np.log(np.maximum(beyond, 0.25)).mean()
+    evenly = share * (np.arange(100) + 0.5) / 100
+    slope = fall / (np.sqrt(-np.log(evenly)).mean() - np.sqrt(-np.log(share)))
     slope += (USUAL_SLOPE - slope) * USUAL_WEIGHT / (USUAL_WEIGHT + share * pairs)
     knots += gain * (knots[0] - np.quantile(distances, 0.1))
     return Tail(float(floor), float(-np.log(share)), float(slope), tuple(knots.tolist()))
