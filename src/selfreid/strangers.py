@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from selfreid.arrays import Array, Floats, Ints
+from selfreid.arrays import Array, Ints
 from selfreid.storage import Stored
 
 if TYPE_CHECKING:
@@ -77,15 +77,15 @@ class Strangers:
         cls,
         held_out: list[HeldOut],
         training: TrainingSet,
-        embedded: Floats,
+        _embedded: object = None,
         *,
         tracks: Ints | None = None,
         spans: Array | None = None,
     ) -> Strangers | None:
         """Measure the held-out folds. None if they hold too few people.
 
-        `embedded` is `training` under the final model. If its people are guesses, `tracks` has each
-        row's real track, and `spans` each track's first and last time.
+        If the people of `training` are guesses, `tracks` has each row's real track, and `spans`
+        each track's first and last time.
         """
         from selfreid.learning.tails import measure
 
