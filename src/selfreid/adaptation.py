@@ -3,8 +3,8 @@
 Crops are gathered into people by track id and by likeness. Likeness to the latest crop of someone
 just seen follows a person who has no track id, or a broken one; likeness to anyone's mean knows a
 person who keeps coming back. Only distances between crops are used, which a change of light leaves
-much as they were. Lookalikes may be taken for one person, so a person counts for up to `VISITS`:
-counting them once would pull the mean away from common clothes.
+much as they were. Lookalikes may be taken for one person, so a few visits count for more than one:
+otherwise they would pull the mean away from common clothes.
 """
 
 from __future__ import annotations
@@ -19,10 +19,9 @@ from selfreid.arrays import Array, Floats
 from selfreid.space import Space
 
 PEOPLE = 64  # remembered one by one; those before them are blended into `Passers.earlier`
-VISITS = 3
-MEMORY = 16  # an old mean counts as this many visits, and fades by 1/e as this many are made
-SHORT_MEMORY = 5  # the same for a new camera's first guess, and when visits are far apart
-STALE_SECONDS = 1800  # a visit after a wait of w seconds fades those before it by w / this
+VISIT_SHARE = 1 / 16  # of the mean
+MOST_SHARE = 3 / 16  # for one person, however often they come
+STALE_SECONDS = 1800  # the light may change while nobody comes: a wait of w has a share of w / this
 VIEWS = 256  # a person's mean follows about this many of their crops, and so follows the light
 JUST_SEEN = 2
 MOMENT = 1.0  # seconds within which nobody alone in view is replaced by someone else
@@ -44,24 +43,21 @@ class Person(NamedTuple):
     latest: Floats
     track: str | None
     call: int  # in which they were last seen
-    fade: float  # what each of their visits takes from the weight of those seen before
+    visit_share: float
     crops: int = 1
     visits: int = 1
 
     @property
-    def weight(self) -> int:
-        return min(self.visits, VISITS)
-
-    @property
-    def fading(self) -> float:
-        return min(self.weight * self.fade, 1 / SHORT_MEMORY)
+    def share(self) -> float:
+        """Their weight in the mean, by which the weights of all seen before them fade."""
+        return min(self.visits * self.visit_share, MOST_SHARE)
 
 
 class Passers:
     """Those who last passed one camera. `after` changes only a copy, so threads may share one."""
 
-    def __init__(self, earlier: Floats, weight: float, spread: float) -> None:
-        self.earlier, self.weight, self.spread = earlier, weight, spread
+    def __init__(self, earlier: Floats, spread: float) -> None:
+        self.earlier, self.weight, self.spread = earlier, 1.0, spread
         self.people: list[Person] = []  # in the order in which they were last seen
         self.calls = 0
         self.arrival: float | None = None  # when the last new person came
@@ -82,9 +78,9 @@ class Passers:
         """Each person fades with the visits of those who have been seen since."""
         if not self.people:
             return self.earlier
-        call, weight, fading = np.array([(p.call, p.weight, p.fading) for p in self.people]).T
-        weights = np.append(weight, self.weight)
-        weights *= np.exp(-((call > np.append(call, 0)[:, None]) * fading).sum(axis=1))
+        call, share = np.array([(person.call, person.share) for person in self.people]).T
+        weights = np.append(share, self.weight)
+        weights *= np.exp(-((call > np.append(call, 0)[:, None]) * share).sum(axis=1))
         means = np.array([*(person.mean for person in self.people), self.earlier])
         return np.einsum("p,pd->d", (weights / weights.sum()).astype(np.float32), means)
 
@@ -97,7 +93,7 @@ class Passers:
         old = self.people.pop(who)
         crops = old.crops + 1
         mean = old.mean + (row - old.mean) / min(crops, VIEWS)
-        person = Person(mean, row, track, self.calls, old.fade, crops, old.visits + visit)
+        person = Person(mean, row, track, self.calls, old.visit_share, crops, old.visits + visit)
         self.people.append(self._joined(person) if crops % 8 == 0 and self.people else person)
 
     def _recognise(self, row: Floats, track: str | None) -> tuple[int | None, bool]:
@@ -123,12 +119,12 @@ class Passers:
     def _arrive(self, row: Floats, track: str | None, time: float | None) -> None:
         if len(self.people) == PEOPLE:
             gone = self.people.pop(0)
-            self.weight = self.weight * math.exp(-gone.fading) + gone.weight
-            self.earlier = self.earlier + (gone.mean - self.earlier) * (gone.weight / self.weight)
+            self.weight = self.weight * math.exp(-gone.share) + gone.share
+            self.earlier = self.earlier + (gone.mean - self.earlier) * (gone.share / self.weight)
         waited = 0 if time is None or self.arrival is None else time - self.arrival
         self.arrival = time
-        fade = max(waited / STALE_SECONDS, 1 / MEMORY)
-        self.people.append(Person(row, row, track, self.calls, fade))
+        share = max(waited / STALE_SECONDS, VISIT_SHARE)
+        self.people.append(Person(row, row, track, self.calls, share))
 
     def _joined(self, person: Person) -> Person:
         """`person`, with anyone whom the mean of their crops now shows to be them."""

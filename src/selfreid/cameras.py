@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from selfreid.adaptation import MEMORY, SHORT_MEMORY, Passers
+from selfreid.adaptation import Passers
 from selfreid.arrays import Array, Floats, Ints, labels
 from selfreid.storage import Stored
 
@@ -77,9 +77,7 @@ class CameraMeans:
             return self
         if not row and len(self.names) >= MAX_CAMERAS:
             raise ValueError(f"cannot add camera {camera!r}: the limit is {MAX_CAMERAS:,} cameras")
-        passers = self._passers.get(camera) or Passers(
-            self.offsets[row].copy(), MEMORY if row else SHORT_MEMORY, self.spread
-        )
+        passers = self._passers.get(camera) or Passers(self.offsets[row].copy(), self.spread)
         passers = passers.after(raw, track_ids, time)
         names = self.names if row else (*self.names, camera)
         offsets = self.offsets.copy() if row else np.vstack([self.offsets, self.offsets[:1]])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import array
 import os
 import re
+import stat
 from collections.abc import Iterator
 from itertools import chain
 from typing import BinaryIO, NamedTuple
@@ -15,7 +16,8 @@ from selfreid import tables
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.storage import Path
 
-MAX_ROWS = 50_000_000
+MAX_BYTES = 1 << 30  # about 20 million rows
+MAX_PER_FRAME = 5000
 MAX_WHOLE = 2**53  # past which a float, and so many a tracker, cannot tell two ids apart
 NO_TRACK = -1
 
@@ -46,7 +48,7 @@ class Tracks(NamedTuple):
     ids: Ints
     """`NO_TRACK` where the file's is negative."""
     boxes: Floats
-    """Left, top, width and height, with pixels counted from 0."""
+    """Left, top, width and height, with pixels counted from 0. NaN if under two pixels across."""
     kept: Bools
     """Which of the file's rows these are."""
 
@@ -60,8 +62,6 @@ def read(path: Path, first_frame: int = 1, only_class: int | None = None) -> Tra
     name = os.fspath(path)
     wholes, reals, classed = array.array("q"), array.array("f"), False
     for line, row in _rows(name):
-        if len(wholes) == 3 * MAX_ROWS:
-            raise ValueError(f"{name} has more than {MAX_ROWS:,} rows: cut the recording up")
         if row[0] < first_frame:
             raise ValueError(
                 f"{name}, line {line}: frame {row[0]:.0f} is before the first, {first_frame}"
@@ -72,8 +72,8 @@ def read(path: Path, first_frame: int = 1, only_class: int | None = None) -> Tra
         classed = classed or len(row) in (8, 9)
     lines, frames, ids = np.frombuffer(wholes, np.int64).reshape(-1, 3).T
     values = np.frombuffer(reals, np.float32).reshape(-1, 6)
-    if not len(values):
-        raise ValueError(f"{name} has a header but no rows")
+    if not len(values):  # the camera saw nobody
+        return Tracks(name, first_frame, frames, ids, values[:, :4], np.ones(0, bool))
 
     flags, classes = values[:, 4], values[:, 5]
     kept = flags != 0 if set(np.unique(flags)) == {0, 1} else np.ones(len(flags), bool)
@@ -85,6 +85,9 @@ def read(path: Path, first_frame: int = 1, only_class: int | None = None) -> Tra
     if not (np.abs(boxes) > 1.5).any():
         raise ValueError(f"{name}: boxes must be in pixels, but these look normalised to 0..1")
     _refuse_repeats(name, lines[kept], frames[kept], ids[kept])
+    if np.unique(frames, return_counts=True)[1].max() > MAX_PER_FRAME:
+        raise ValueError(f"{name} has a frame of more than {MAX_PER_FRAME:,} boxes")
+    boxes[~(boxes[:, 2:] >= 2).all(axis=1)] = np.nan
     boxes[:, :2] -= 1
     return Tracks(name, first_frame, frames[kept], ids[kept], boxes, kept)
 
@@ -129,6 +132,13 @@ def _refuse_repeats(name: str, lines: Ints, frames: Ints, ids: Ints) -> None:
 
 def _rows(name: str) -> Iterator[tuple[int, list[float]]]:
     """Each line's number, and its values in MOT's order."""
+    status = os.stat(name)
+    if not stat.S_ISREG(status.st_mode):
+        raise ValueError(f"{name} is not a file")
+    if status.st_size > MAX_BYTES:
+        raise ValueError(f"{name} is over {MAX_BYTES:,} bytes: cut the recording into parts")
+    if not status.st_size:
+        return
     table = tables.rows(name, _begins, _EXPECTED)
     top, first = next(table)
     header = None if _is_data(first) else first
@@ -191,7 +201,8 @@ class _Numbers:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._doubt: str | None = None  # the first cell such as 1,234
+        self._doubt: str | None = None  # about the first cell such as 1,234
+        self._point: str | None = None  # about the first with a point
         self._decimal_commas = False
 
     def parse(self, cells: list[str], line: int) -> list[float]:
@@ -199,6 +210,8 @@ class _Numbers:
             row = list(map(float, cells))
         except ValueError:
             row = [self._number(cell, line, column) for column, cell in enumerate(cells)]
+        if not self._point and (cell := next((cell for cell in cells if "." in cell), None)):
+            self._point = _doubtful(f"{self._name}, line {line}", cell)
         for column, what in enumerate(("frame", "id")):
             if not (row[column].is_integer() and abs(row[column]) < MAX_WHOLE):
                 raise ValueError(
@@ -208,8 +221,8 @@ class _Numbers:
         return row
 
     def finish(self) -> None:
-        if self._doubt and not self._decimal_commas:
-            raise ValueError(self._doubt)
+        if doubt := self._point if self._decimal_commas else self._doubt:
+            raise ValueError(doubt)
 
     def _number(self, cell: str, line: int, column: int) -> float:
         place = f"{self._name}, line {line}"
@@ -220,10 +233,14 @@ class _Numbers:
         except ValueError:
             raise ValueError(f"{place}: {cell[:40]!r} is not a number") from None
         if _GROUPED.fullmatch(cell):
-            doubt = f"{place}: {cell!r} may be thousands or decimals: save plain numbers"
+            doubt = _doubtful(place, cell)
             if column < 2:
                 raise ValueError(doubt)
             self._doubt = self._doubt or doubt
         elif "," in cell:
             self._decimal_commas = True
         return value
+
+
+def _doubtful(place: str, cell: str) -> str:
+    return f"{place}: {cell[:40]!r} may be thousands or decimals: save plain numbers"

@@ -59,13 +59,15 @@ class Recording:
         order = order[boxes.ids[order] != mot.NO_TRACK]
         gaps = np.diff(boxes.frames[order]) > max(1, track_timeout * self._fps)
         starts = np.flatnonzero(np.append(True, gaps | (np.diff(boxes.ids[order]) != 0)))
-        self.rows = np.split(order, starts[1:])
+        self.rows = np.split(order, starts[1:]) if len(order) else []
         """Each track's rows of `boxes`, in order of time."""
-        self.spans = np.zeros((len(starts), 2))
+        self.spans = np.zeros((len(self.rows), 2))
         """Each track's first and last time, once `samples` has been read."""
 
     def samples(self, size: tuple[int, int], progress: bool | None = None) -> Iterator[Sample]:
         """Up to `PER_TRACK` crops from along each track, clear of other people where it has any."""
+        if not self.rows:
+            return
         rows, tracks = self._chosen()
         ends = self.boxes.frames[[(some[0], some[-1]) for some in self.rows]]
         wanted = np.union1d(self.boxes.frames[rows], ends)
