@@ -1,0 +1,236 @@
+"""Gallery against FAISS and NumPy.
+
+The peers rank by inner product alone, so on real embeddings they are spared the reverse term.
+"""
+
+import os
+
+import faiss
+import numpy as np
+import pytest
+
+import selfreid
+from embeddings import case, normalised, random_rows, tracks
+from reference import distance as reference
+from test_limits import against_limit, multiply_add, reading  # noqa: F401
+
+faiss.omp_set_num_threads(1)
+# FAISS turns to BLAS when probes x dimensions reaches this. At its default, 256 probes are searched
+# one by one, several times more slowly.
+faiss.cvar.distance_compute_blas_threshold = 2100
+COSINE = selfreid.Model(descriptor=None)
+SOURCES = pytest.mark.parametrize("source", ["random", "real"])
+DIMS = pytest.mark.parametrize("dim", [96, 256])
+
+
+def filled(model, rows, keys=None):
+    gallery = selfreid.Gallery(model)
+    gallery.add(rows, np.arange(len(rows)) if keys is None else keys)
+    return gallery
+
+
+def flat(rows, ids=None):
+    index = faiss.IndexFlatIP(rows.shape[1])
+    if ids is None:
+        index.add(rows)
+        return index
+    index = faiss.IndexIDMap2(index)
+    index.add_with_ids(rows, ids)
+    return index
+
+
+def exact_peers(rows, probes, k=10):
+    index, plain = flat(rows), reference.Gallery(COSINE.space, rows)
+    return {"FAISS flat": lambda: index.search(probes, k), "NumPy": lambda: plain.search(probes, k)}
+
+
+@pytest.mark.parametrize("count", [100, 1000, 10_000, 100_000, 1_000_000])
+@DIMS
+@SOURCES
+def test_one_probe(race, benchmark, source, dim, count):
+    model, rows, probe = case(source, dim, count, 1)
+    gallery, work = filled(model, rows), f"top 10 of {count:,} {source} rows of {dim}, one probe"
+    race(work, lambda: gallery.search(probe), exact_peers(rows, probe), 4 if count > 1000 else 2)
+
+
+@pytest.mark.parametrize("count", [10_000, 100_000, 1_000_000])
+@DIMS
+@SOURCES
+def test_one_probe_against_inexact_search(race, source, dim, count):
+    model, rows, probe = case(source, dim, count, 1)
+    gallery = filled(model, rows)
+    index = faiss.IndexScalarQuantizer(
+        dim, faiss.ScalarQuantizer.QT_8bit, faiss.METRIC_INNER_PRODUCT
+    )
+    index.train(rows[:10_000])
+    index.add(rows)
+    race(
+        f"top 10 of {count:,} {source} rows of {dim}, one probe, against inexact",
+        lambda: gallery.search(probe),
+        {"FAISS SQ8": lambda: index.search(probe, 10)},
+    )
+
+
+@DIMS
+@SOURCES
+def test_batch(race, source, dim):
+    model, rows, probes = case(source, dim, 100_000, 256)
+    gallery, work = filled(model, rows), f"top 10 of 100,000 {source} rows of {dim}, 256 probes"
+    race(work, lambda: gallery.search(probes), exact_peers(rows, probes), 4)
+
+
+@pytest.mark.parametrize("count", [1, 256])
+def test_paper(race, count):
+    model, rows, probes = case("paper", 100, 100_000, count)
+    gallery, plain = filled(model, rows), reference.Gallery(model.space, rows)
+    race(
+        f"top 10 of 100,000, the paper's model, {count} probe{'s' * (count > 1)}",
+        lambda: gallery.search(probes),
+        {"NumPy": lambda: plain.search(probes, 10)},
+        4,
+    )
+
+
+def test_two_workers(race):
+    model, rows, probes = case("random", 96, 100_000, 1024)
+    gallery = filled(model, rows)
+    race(
+        "top 10 of 100,000, 1,024 probes, two workers",
+        lambda: gallery.search(probes, workers=2),
+        {"selfreid, one worker": lambda: gallery.search(probes)},
+        1.7,
+    )
+
+
+@pytest.mark.parametrize(
+    ("count", "dim", "probes", "k"),
+    [
+        *[(10_000, 128, probes, 10) for probes in (4, 30, 10_000)],
+        (300, 128, 10_000, 10),
+        *[(50_000, 128, probes, k) for probes in (1, 100) for k in (1, 100, 1000)],
+        *[(20_000, dim, probes, 10) for probes in (1, 100) for dim in (64, 512, 2048)],
+    ],
+)
+def test_other_sizes(race, count, dim, probes, k):
+    model, rows, p = case("random", dim, count, probes)
+    gallery = filled(model, rows)
+    work = f"top {k:,} of {count:,} random rows of {dim:,}, {probes:,} probe{'s' * (probes > 1)}"
+    race(work, lambda: gallery.search(p, k), exact_peers(rows, p, k))
+
+
+@pytest.mark.parametrize("count", [1, 100])
+def test_near_duplicates(race, count):
+    """The codes can tell none of these rows apart, so the target is only a float scan's speed."""
+    rows = tracks(1, 50_000, 128, 0.01)
+    gallery, probes = (
+        filled(COSINE, rows),
+        normalised(rows[:count] + random_rows(count, 128, 1) / 9),
+    )
+    work = f"top 10 of 50,000 near-duplicates, {count} probe{'s' * (count > 1)}"
+    race(work, lambda: gallery.search(probes), exact_peers(rows, probes), 1)
+
+
+@pytest.mark.parametrize("count", [1, 100])
+def test_fifty_entries_for_each_str_key(race, count):
+    """FAISS has no keys. It fetches enough entries to be sure of ten, and need not group them."""
+    rows, probes = tracks(1000, 50, 128, 0.2), random_rows(count, 128, 1)
+    gallery = filled(COSINE, rows, [f"person {row // 50}" for row in range(len(rows))])
+    index, plain = flat(rows), reference.Gallery(COSINE.space, rows, 50)
+    race(
+        f"top 10 of 1,000 str keys x 50 entries, {count} probe{'s' * (count > 1)}",
+        lambda: gallery.search(probes),
+        {
+            "FAISS flat": lambda: index.search(probes, 451),
+            "NumPy": lambda: plain.search(probes, 10),
+        },
+    )
+
+
+def test_after_heavy_removal(race):
+    model, rows, probe = case("random", 128, 100_000, 1)
+    gallery, order = filled(model, rows), np.random.default_rng(0).permutation(len(rows))
+    for keys in np.split(order[10_000:], 900):
+        gallery.remove(keys)
+    peers = exact_peers(rows[order[:10_000]], probe)
+    race("top 10 of the 10,000 left of 100,000, one probe", lambda: gallery.search(probe), peers)
+
+
+@pytest.mark.parametrize("count", [100, 10_000])
+def test_among(race, count):
+    model, rows, probe = case("random", 128, 50_000, 1)
+    keys = np.random.default_rng(0).permutation(len(rows))[:count]
+    gallery, index = filled(model, rows), flat(rows)
+
+    def selected():
+        chosen = faiss.IDSelectorBatch(keys)
+        return index.search(probe, 10, params=faiss.SearchParameters(sel=chosen))
+
+    race(
+        f"top 10 among {count:,} of 50,000 keys, one probe",
+        lambda: gallery.search(probe, among=keys),
+        {"FAISS flat": selected, "NumPy": lambda: reference.smallest(-probe @ rows[keys].T, 10)},
+    )
+
+
+@pytest.mark.parametrize("batch", [1, 50_000])
+def test_add(race, batch):
+    count = 2000 if batch == 1 else batch
+    rows, keys = random_rows(count, 128), np.arange(count)
+
+    def enrol(add):
+        for start in range(0, count, batch):
+            add(rows[start : start + batch], keys[start : start + batch])
+
+    race(
+        f"add {count:,} rows of 128, {batch:,} at a time",
+        lambda: enrol(selfreid.Gallery(COSINE).add),
+        {"FAISS flat with ids": lambda: enrol(flat(rows[:0], keys[:0]).add_with_ids)},
+    )
+
+
+def test_remove(race):
+    rows, keys = random_rows(20_000, 128), np.arange(20_000)
+    gallery, index = filled(COSINE, rows), flat(rows, keys)
+
+    def replace(remove, add, count):
+        for key in np.random.default_rng().integers(len(rows), size=count):
+            remove(keys[key : key + 1])
+            add(rows[key : key + 1], keys[key : key + 1])
+
+    race(
+        "remove and add again 20 of 20,000 keys, one at a time",
+        lambda: replace(gallery.remove, gallery.add, 20),
+        {"FAISS flat with ids": lambda: replace(index.remove_ids, index.add_with_ids, 20)},
+    )
+
+
+@pytest.mark.parametrize("work", ["save", "load"])
+def test_files(race, tmp_path, work):
+    rows, keys = random_rows(100_000, 128), np.arange(100_000)
+    gallery, index = filled(COSINE, rows), flat(rows, keys)
+    ours, theirs = tmp_path / "gallery.npz", str(tmp_path / "index.faiss")
+
+    def write_index():
+        faiss.write_index(index, theirs)
+        with open(theirs) as file:
+            os.fsync(file)
+
+    gallery.save(ours)
+    write_index()
+    calls = {
+        "save": (lambda: gallery.save(ours), write_index),
+        "load": (lambda: selfreid.Gallery.load(ours, COSINE), lambda: faiss.read_index(theirs)),
+    }[work]
+    race(f"{work} 100,000 rows of 128", calls[0], {"FAISS flat with ids": calls[1]})
+
+
+@pytest.mark.parametrize("probes", [1, 256])
+def test_limit(against_limit, multiply_add, probes):  # noqa: F811
+    count = 1_000_000 if probes == 1 else 100_000
+    model, rows, p = case("random", 128, count, probes)
+    gallery = filled(model, rows)
+    if probes == 1:
+        limit = reading(rows.size + 8 * count), "reading the codes"
+    else:  # on AVX2 and with Arm's dot product, a vector takes four bytes in the time of a float
+        limit = probes * rows.size * multiply_add / 4, "byte multiply-adds"
+    against_limit(f"search, {probes} x {count:,} of 128", lambda: gallery.search(p), *limit)
