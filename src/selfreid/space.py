@@ -146,19 +146,22 @@ class Space:
         """
         rows = self.rows(embeddings, "embeddings")
         self.usable(rows, "embeddings")
-        bias = np.zeros(len(rows), np.float32)
+        bias = self.bias_of(rows, workers)
+        return np.zeros(len(rows), np.float32) if bias is None else bias
+
+    def bias_of(self, rows: Floats, workers: int = 1) -> Floats | None:
+        """`bias` for rows that have been checked, or None without references."""
         if self.references is None:
-            return bias
-        references, k = self._reference_index, min(self.neighbours, len(self.references))
+            return None
+        index, k = self._reference_index, min(self.neighbours, len(self.references))
+        bias = np.zeros(len(rows), np.float32)
 
         def fill(start: int, stop: int) -> None:
-            if found := references.search(np.ascontiguousarray(rows[start:stop, : self.width]), k):
-                bias[start:stop] = np.add.reduce(found[1], 1, np.float64) * (self.reverse / k)
+            global_parts = np.ascontiguousarray(rows[start:stop, : self.width])
+            index.mean_nearest(global_parts, k, self.reverse, bias[start:stop])
 
-        in_chunks(
-            fill, len(rows), 1 + min(500, 16 * _PRODUCTS_PER_JOB // self.references.size), workers
-        )
-        bias[bias == np.inf] = 0  # a global part of zeros is near nothing
+        chunk = min(500, 1 + 16 * _PRODUCTS_PER_JOB // self.references.size)
+        in_chunks(fill, len(rows), chunk, workers)
         return bias
 
     def _remembered_bias(self, gallery: Floats, workers: int) -> Floats:
@@ -175,7 +178,7 @@ class Space:
         bias[:shared], fresh[:shared] = last_bias[:shared], hashes[:shared] != last_hashes[:shared]
         if fresh.any():
             self.usable(gallery, "gallery")
-            bias[fresh] = self.bias(gallery if fresh.all() else gallery[fresh], workers)
+            bias[fresh] = self.bias_of(gallery if fresh.all() else gallery[fresh], workers)
         self._last_gallery = hashes, bias
         return bias
 
@@ -189,8 +192,8 @@ class Space:
         assert self.references is not None
         count, width = self.references.shape
         index = scan.Index((width, 0, True, 1.0), count)
-        index.write(self.references, np.zeros(count, np.float32), 0)
-        index.keys.extend(list(range(count)))
+        index.write(self.references, None, 0)
+        index.keys.extend(np.arange(count))
         return index
 
     def __getstate__(self) -> dict[str, Any]:

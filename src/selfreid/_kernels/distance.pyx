@@ -7,8 +7,9 @@ from libc.string cimport memcpy
 include "metric.pxi"
 
 cdef enum:
-    BLOCK = 64  # gallery rows that the probes pass over at a time, at most
-    BLOCK_BYTES = 26 * 1024  # what should stay in the first-level cache meanwhile
+    BLOCK = 512  # gallery rows that the probes pass over at a time, at most
+    FIRST_CACHE = 26 * 1024  # bytes of a block for many probes
+    SECOND_CACHE = 192 * 1024  # and for one
     MANY_PROBES = 12  # from here on, it pays to copy rows so that every load is whole and aligned
     GROUP = 256  # probes that share one pass over the gallery
 
@@ -101,7 +102,8 @@ cdef size_t lay_out(Job *job, Py_ssize_t probes, char *memory) noexcept nogil:
     cdef Metric m = job.metric
     cdef size_t cursor = <size_t>memory
     cdef Py_ssize_t sides = 1 + (m.categories > 0)
-    job.block = min(max(BLOCK_BYTES // (4 * sides * m.width) & -16, 16), <Py_ssize_t>BLOCK)
+    job.block = FIRST_CACHE // (4 * sides * m.width) if probes > 1 else SECOND_CACHE // (4 * m.dim)
+    job.block = min(max(job.block & -16, 16), <Py_ssize_t>BLOCK)
     job.squares = <float *>carve(&cursor, (1 + m.categories) * BLOCK * sizeof(float))
     job.copies = probes >= MANY_PROBES
     job.tiled = m
@@ -191,7 +193,7 @@ cdef inline bint fill_tile(
 ) noexcept nogil:
     """Returns False if the rows are `unmeasured` and the dot products leave a doubt about one."""
     cdef Metric m = job.tiled
-    cdef float dots[2][PROBES][BLOCK]
+    cdef float dots[2][PROBES][BLOCK + 16]
     cdef float last[LANES]
     cdef const float *squares = job.squares
     cdef const float *category_squares = squares + probes[0].part * BLOCK
@@ -204,7 +206,7 @@ cdef inline bint fill_tile(
         for j in range(0, size + 15, 16):
             prefetch_line(job.out + probes[i].row * job.stride + first + j)
     for side in range(sides):
-        dot_rows(&m, probes, probe_count, side, rows, size, &dots[side][0][0], BLOCK)
+        dot_rows(&m, probes, probe_count, side, rows, size, &dots[side][0][0], BLOCK + 16)
     if unmeasured:
         for j in range(size):
             sure += (fabsf(dots[0][0][j]) > 0) & (fabsf(dots[0][0][j]) < <float>1e9)

@@ -1,8 +1,14 @@
 # Which entries belong to which key. A dict would take more memory than the entries' codes do.
+#
+# Keys arrive as a list of ints and strs, or as an int64 array. Each has a 64-bit tag. An int of
+# ordinary size is its own tag and needs no object. Any other key is kept, and tagged by its hash.
 
 cdef enum:
     NONE = -1
     MAX_ENTRIES = 1 << 30
+
+cdef long long HASHED = 1LL << 62  # this tag and those above it are hashes
+cdef long long NO_KEY = -HASHED - 1  # below the tag of any key
 
 
 cdef inline Py_ssize_t slot_of(unsigned long long hashed, Py_ssize_t slots) noexcept nogil:
@@ -12,6 +18,78 @@ cdef inline Py_ssize_t slot_of(unsigned long long hashed, Py_ssize_t slots) noex
 
 cdef inline Py_ssize_t next_slot(Py_ssize_t slot, Py_ssize_t slots) noexcept nogil:
     return slot + 1 if slot + 1 < slots else 0
+
+
+cdef inline bint is_key(key) noexcept:
+    # Exact types only: a subclass could run any code in the middle of a change.
+    return type(key) is int or type(key) is str
+
+
+def are_keys(list keys not None):
+    """Whether each item is exactly an int or a str."""
+    for key in keys:
+        if not is_key(key):
+            return False
+    return True
+
+
+cdef long long tag_of(key) except? -1:
+    cdef int overflow = 0
+    cdef long long value
+    if not is_key(key):
+        raise TypeError("a key must be exactly an int or a str")
+    if type(key) is int:
+        value = PyLong_AsLongLongAndOverflow(key, &overflow)
+        if not overflow and -HASHED <= value < HASHED:
+            return value
+    return HASHED | hash(key) & HASHED - 1
+
+
+@cython.final
+cdef class Batch:
+    """A private copy of some keys, with their tags."""
+
+    cdef Py_ssize_t count
+    cdef long long *tags
+    cdef list objects  # None if no tag is a hash
+
+    def __cinit__(self, keys):
+        cdef const long long[:] numbers
+        cdef Py_ssize_t i
+        if type(keys) is list:
+            self.objects = keys[:]
+            self.count = len(self.objects)
+        else:
+            numbers = keys
+            self.count = len(keys)
+        self.tags = <long long *>malloc(8 * self.count + 1)
+        if not self.tags:
+            raise MemoryError
+        if self.objects is None:
+            for i in range(self.count):
+                self.tags[i] = numbers[i]
+                if not -HASHED <= self.tags[i] < HASHED:
+                    self.objects = [numbers[i] for i in range(self.count)]
+                    break
+        if self.objects is not None:
+            for i in range(self.count):
+                self.tags[i] = tag_of(self.objects[i])
+
+    def __dealloc__(self):
+        free(self.tags)
+
+
+@cython.final
+cdef class Selection:
+    """The entries of some keys."""
+
+    cdef readonly Py_ssize_t distinct  # keys
+    cdef readonly Py_ssize_t live  # entries
+    cdef Py_ssize_t used  # entries that `bits` covers
+    cdef unsigned int *bits
+
+    def __dealloc__(self):
+        free(self.bits)
 
 
 @cython.final
@@ -25,109 +103,121 @@ cdef class Keys:
     cdef readonly Py_ssize_t used  # entries ever added
     cdef readonly Py_ssize_t live  # entries not removed
     cdef readonly Py_ssize_t distinct  # keys not removed
-    cdef list names  # by entry: the key of an owner, and None for any other or once removed
+    cdef long long[::1] tags  # by entry: an owner's tag; NO_KEY for any other, or once removed
+    cdef list objects  # by entry, as far as needed: an owner's key if its tag is a hash
     cdef int[::1] owners
     cdef int[::1] links  # by entry: another entry of the same key, or NONE at the chain's end
-    cdef int[::1] table  # owners, by hash with linear probing; never more than two-thirds full
+    cdef int[::1] table  # owners, by tag with linear probing; never more than half full
 
     def __cinit__(self, Py_ssize_t capacity):
         if not 0 < capacity <= MAX_ENTRIES:
             raise ValueError(f"a gallery holds at most {MAX_ENTRIES} entries")
         self.capacity = capacity
-        self.names = []
-        self.owners = np.empty(capacity, np.int32)
-        self.links = np.empty(capacity, np.int32)
-        self.table = np.full(capacity + capacity // 2 + 1, NONE, np.int32)
+        self.tags, self.objects = aligned_zeros((capacity,), np.int64), []
+        self.owners, self.links = aligned_zeros((2, capacity), np.int32)
+        self.table = aligned_zeros((2 * capacity,), np.int32)
+        self.table[:] = NONE
 
-    cdef Py_ssize_t place(self, key) except -1:
-        """The slot that holds the key's owner, or else a vacant one where it belongs."""
-        cdef Py_ssize_t slot = slot_of(hash(key), self.table.shape[0]), vacant = NONE
+    cdef inline Py_ssize_t place(self, Batch batch, Py_ssize_t i) except -1:
+        """The slot that holds a key's owner, or else a vacant one where it belongs."""
+        cdef long long held, tag = batch.tags[i]
+        cdef Py_ssize_t slot = slot_of(tag, self.table.shape[0]), vacant = NONE
+        if i + 16 < batch.count:
+            prefetch_line(&self.table[slot_of(batch.tags[i + 16], self.table.shape[0])])
         while self.table[slot] != NONE:
-            name = self.names[self.table[slot]]
-            if name is None:
-                vacant = slot if vacant == NONE else vacant
-            elif name is key or (type(name) is type(key) and name == key):
+            held = self.tags[self.table[slot]]
+            if held == tag and (tag < HASHED or self.objects[self.table[slot]] == batch.objects[i]):
                 return slot
+            if held == NO_KEY and vacant == NONE:
+                vacant = slot
             slot = next_slot(slot, self.table.shape[0])
         return slot if vacant == NONE else vacant
 
-    cdef inline int owner_at(self, Py_ssize_t slot) except -2:
+    cdef inline int owner_at(self, Py_ssize_t slot) noexcept:
         cdef int owner = self.table[slot]
-        return NONE if owner == NONE or self.names[owner] is None else owner
+        return NONE if owner == NONE or self.tags[owner] == NO_KEY else owner
 
-    cdef inline int owner_of(self, key) except -2:
-        return self.owner_at(self.place(key)) if is_key(key) else NONE
+    cdef inline key_of(self, Py_ssize_t entry):
+        cdef int owner = entry if self.tags[entry] != NO_KEY else self.owners[entry]
+        if self.tags[owner] >= HASHED:
+            return self.objects[owner]
+        return None if self.tags[owner] == NO_KEY else <object>self.tags[owner]
 
     def __contains__(self, key):
-        return self.owner_of(key) != NONE
+        return self.owner_at(self.place(Batch([key]), 0)) != NONE
 
-    def extend(self, list keys not None):
+    def extend(self, keys):
         """Give each of the next entries its key: all of them, or none if this raises."""
-        cdef Py_ssize_t slot
+        cdef Batch batch = Batch(keys)
+        cdef Py_ssize_t i, slot, last = batch.count
         cdef int owner, entry
-        if len(keys) > self.capacity - self.used or not are_keys(keys):
-            raise ValueError("too many keys, or one that is not an int or str")
-        self.names += [None] * len(keys)
-        for key in keys:
-            entry, slot = self.used, self.place(key)
+        while last and batch.tags[last - 1] < HASHED:
+            last -= 1
+        if last:
+            self.objects += [None] * (self.used + last - len(self.objects))
+        if batch.count > self.capacity - self.used or (last and len(self.objects) < self.used + last):
+            raise ValueError("there is no room for these keys")
+        for i in range(batch.count):
+            entry, slot = self.used, self.place(batch, i)
             owner = self.owner_at(slot)
             if owner == NONE:
                 owner = self.table[slot] = entry
-                self.names[entry] = key
-                self.links[entry] = NONE
+                self.tags[entry], self.links[entry] = batch.tags[i], NONE
+                if batch.tags[i] >= HASHED:
+                    self.objects[entry] = batch.objects[i]
                 self.distinct += 1
             else:
-                self.links[entry] = self.links[owner]
+                self.tags[entry], self.links[entry] = NO_KEY, self.links[owner]
                 self.links[owner] = entry
             self.owners[entry] = owner
             self.used += 1
             self.live += 1
 
-    cdef list chain(self, int entry):
-        cdef list entries = []
-        while entry != NONE:
-            entries.append(entry)
-            entry = self.links[entry]
-        return entries
+    cdef void discard(self, int owner) noexcept:
+        """Forget a key. Its chain of entries stays readable."""
+        if self.tags[owner] >= HASHED:
+            self.objects[owner] = None
+        self.tags[owner] = NO_KEY
+        self.distinct -= 1
+        while owner != NONE:
+            self.live -= 1
+            owner = self.links[owner]
 
-    def entries(self, list keys not None):
-        """The entries of these keys, each once, and how many of the keys are here."""
-        cdef set owners = {self.owner_of(key) for key in keys} - {NONE}
-        return [entry for owner in owners for entry in self.chain(owner)], len(owners)
+    def select(self, keys):
+        """The entries of those of `keys` that are here."""
+        cdef Batch batch = Batch(keys)
+        cdef Selection chosen = Selection.__new__(Selection)
+        cdef Py_ssize_t i
+        cdef int entry
+        chosen.bits = <unsigned int *>calloc(self.used // STRIDE + 1, 4)
+        if not chosen.bits:
+            raise MemoryError
+        chosen.used = self.used
+        for i in range(batch.count):
+            entry = self.owner_at(self.place(batch, i))
+            if entry == NONE or chosen.bits[entry // STRIDE] >> entry % STRIDE & 1:
+                continue
+            chosen.distinct += 1
+            while entry != NONE:
+                chosen.bits[entry // STRIDE] |= 1u << entry % STRIDE
+                chosen.live += 1
+                entry = self.links[entry]
+        return chosen
 
     def of(self, const long long[::1] entries not None):
-        """The key of each of these entries."""
+        """The key of each of these live entries: an int64 array while no key has needed an object."""
+        cdef long long[::1] tags = np.array(entries, np.int64)
         cdef Py_ssize_t i
-        cdef list keys = []
-        for i in range(entries.shape[0]):
-            if not 0 <= entries[i] < self.used:
+        for i in range(tags.shape[0]):
+            if not 0 <= tags[i] < self.used:
                 raise IndexError("no such entry")
-            keys.append(self.names[self.owners[entries[i]]])
-        return keys
+        if self.objects:
+            return [self.key_of(tags[i]) for i in range(tags.shape[0])]
+        for i in range(tags.shape[0]):
+            tags[i] = self.tags[self.owners[tags[i]]]
+        return tags.base
 
     def all(self):
         """Every key, in the order of their first entries."""
-        return [name for name in self.names if name is not None]
-
-    cdef list discard(self, key):
-        """Forget a key, and return its entries."""
-        cdef int owner = self.owner_of(key)
-        cdef list entries = self.chain(owner)
-        if owner != NONE:
-            self.names[owner] = None
-            self.distinct -= 1
-            self.live -= len(entries)
-        return entries
-
-
-cdef inline bint is_key(key) noexcept:
-    # Exact types only: a subclass could run any code in the middle of a change.
-    return type(key) is int or type(key) is str
-
-
-cpdef bint are_keys(list keys) except -1:
-    """Whether each item is exactly an int or a str."""
-    for key in keys:
-        if not is_key(key):
-            return False
-    return True
+        cdef Py_ssize_t entry
+        return [self.key_of(entry) for entry in range(self.used) if self.tags[entry] != NO_KEY]

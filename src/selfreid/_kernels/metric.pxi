@@ -90,12 +90,16 @@ cdef inline void dot_tile(
 
 
 cdef inline void point_at(
-    const float **items, const float *rows, Py_ssize_t dim, Py_ssize_t first, Py_ssize_t count
+    const float **items, const float *rows, Py_ssize_t dim,
+    Py_ssize_t first, Py_ssize_t step, Py_ssize_t count,
 ) noexcept nogil:
-    """The ITEMS rows from `first` on, the last of `count` standing in for any that are missing."""
+    """ITEMS rows `step` apart, the last of `count` standing in for any that are missing.
+
+    Where memory sets the pace, rows are read as long runs side by side, which it delivers fastest.
+    """
     cdef Py_ssize_t j
     for j in range(ITEMS):
-        items[j] = rows + min(first + j, count - 1) * dim
+        items[j] = rows + min(first + j * step, count - 1) * dim
 
 
 cdef void dot_rows(
@@ -105,16 +109,21 @@ cdef void dot_rows(
     """Dot products of one side of up to PROBES probes of one category with `count` rows."""
     cdef const float *parts[PROBES]
     cdef const float *items[ITEMS]
-    cdef Py_ssize_t i, first
+    cdef float found[ITEMS]
+    cdef Py_ssize_t i, first, run = (count + ITEMS - 1) // ITEMS
     rows += side * probes[0].part * m.width
     for i in range(PROBES):
         parts[i] = probes[min(i, probe_count - 1)].parts[side]
-    for first from 0 <= first < count by ITEMS:
-        point_at(items, rows, m.dim, first, count)
-        if probe_count == 1:
-            dot_tile(parts, 1, items, m.width, out + first, stride)
-        else:
+    if probe_count > 1:
+        for first from 0 <= first < count by ITEMS:
+            point_at(items, rows, m.dim, first, 1, count)
             dot_tile(parts, PROBES, items, m.width, out + first, stride)
+        return
+    for first in range(run):
+        point_at(items, rows, m.dim, first, run, count)
+        dot_tile(parts, 1, items, m.width, found, 0)
+        for i in range(ITEMS):
+            out[first + i * run] = found[i]
 
 
 cdef inline void square_tile(const float **items, Py_ssize_t width, float *out) noexcept nogil:
@@ -159,21 +168,22 @@ cdef int measure(
     cdef const float *items[ITEMS]
     cdef float found[ITEMS]
     cdef float total[ITEMS]
-    cdef Py_ssize_t first, part, j
+    cdef Py_ssize_t first, part, j, row, run = (count + ITEMS - 1) // ITEMS
     cdef int seen = 0
-    for first from 0 <= first < count by ITEMS:
+    for first in range(run):
         for j in range(ITEMS):
             total[j] = 0
         for part in range(1 + m.categories):
-            point_at(items, rows + part * m.width, m.dim, first, count)
+            point_at(items, rows + part * m.width, m.dim, first, run, count)
             square_tile(items, m.width, found)
             for j in range(ITEMS):
                 total[j] += found[j]
-                if squares and first + j < count:
-                    squares[part * stride + first + j] = found[j]
-        for j in range(min(<Py_ssize_t>ITEMS, count - first)):
-            states[first + j] = state_of(m, rows + (first + j) * m.dim, total[j])
-            seen |= states[first + j]
+                if squares:
+                    squares[part * stride + min(first + j * run, count - 1)] = found[j]
+        for j in range(ITEMS):
+            row = min(first + j * run, count - 1)
+            states[row] = state_of(m, rows + row * m.dim, total[j])
+            seen |= states[row]
     return seen
 
 

@@ -9,17 +9,24 @@ cimport cython
 from cpython.buffer cimport (
     PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer,
 )
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.float cimport FLT_MAX
 from libc.math cimport sqrtf
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
 
 from selfreid._kernels.simd cimport (
     VECTOR_BYTES, greater_bits, i32v, load_i32, load_u8, min_f32, splat_i32, splat_quad, splat_u8,
     store_i32, to_f32, u8v,
 )
-from selfreid._kernels.simd_scan cimport dot_narrow, lowest_bit, narrowv, round_i32, widen_dot
+from selfreid._kernels.simd_scan cimport (
+    count_bits, dot_narrow, greater_i32, lowest_bit, narrowv, round_i32, widen_dot,
+)
+
+import mmap
+from contextlib import suppress
+from math import prod
 
 import numpy as np
 
@@ -49,10 +56,25 @@ cdef void *data_of(array) except? NULL:
     return data
 
 
+cdef char *allocate(Search *search, Py_ssize_t probes) except NULL:
+    cdef char *memory = <char *>malloc(lay_out(search, probes, NULL))
+    if not memory:
+        raise MemoryError
+    lay_out(search, probes, memory)
+    return memory
+
+
 cdef aligned_zeros(tuple shape, dtype):
     """Zeros that start on a cache line. Pages take no memory until they are written to."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
+    size = prod(shape) * np.dtype(dtype).itemsize
+    if size < 1 << 20:
+        memory = np.zeros(size + 64, np.uint8)
+    else:  # malloc would hold on to the arrays that a growing gallery leaves behind
+        pages = mmap.mmap(-1, size + 64, mmap.MAP_PRIVATE)
+        if size >= 1 << 22:
+            with suppress(AttributeError, OSError):  # where there are no huge pages
+                pages.madvise(mmap.MADV_HUGEPAGE)
+        memory = np.frombuffer(pages, np.uint8)
     start = -<size_t>data_of(memory) % 64
     return memory[start:start + size].view(dtype).reshape(shape)
 
@@ -99,25 +121,24 @@ cdef class Index:
         return np.asarray(self._bias)[:self.keys.used]
 
     def write(
-        self, const float[:, ::1] rows not None, const float[::1] bias not None, Py_ssize_t at
+        self, const float[:, ::1] rows not None, const float[::1] bias, Py_ssize_t at
     ):
         """Store rows from entry `at` on. Returns False, at once, on a row that is not usable."""
         cdef Py_ssize_t i, count = rows.shape[0]
         cdef bint usable = True
-        if rows.shape[1] != self.metric.dim or bias.shape[0] != count:
+        if rows.shape[1] != self.metric.dim or (bias is not None and bias.shape[0] != count):
             raise ValueError("shapes do not match")
         if not self.keys.used <= at <= self.keys.capacity - count:
             raise ValueError("these entries are in use or past the end")
         with nogil:
+            for i in range(count):
+                self._bias[at + i] = 0 if bias is None else bias[i]
             for i from 0 <= i < count by ITEMS:
-                usable = usable and self.write_tile(
-                    &rows[i, 0], &bias[i], min(<Py_ssize_t>ITEMS, count - i), at + i
-                )
+                if usable:
+                    usable = self.write_tile(&rows[i, 0], min(<Py_ssize_t>ITEMS, count - i), at + i)
         return usable
 
-    cdef bint write_tile(
-        self, const float *rows, const float *bias, Py_ssize_t count, Py_ssize_t at
-    ) noexcept nogil:
+    cdef bint write_tile(self, const float *rows, Py_ssize_t count, Py_ssize_t at) noexcept nogil:
         cdef Metric m = self.metric
         cdef unsigned char states[ITEMS]
         cdef float *squares = NULL if m.unit else &self.squares[0, at]
@@ -125,7 +146,6 @@ cdef class Index:
         cdef Code code
         cdef Code *worst
         memcpy(&self._rows[at, 0], rows, count * m.dim * sizeof(float))
-        memcpy(&self._bias[at], bias, count * sizeof(float))
         if measure(&m, &self._rows[at, 0], count, squares, self.squares.shape[1], states):
             return False
         for entry in range(at, at + count):
@@ -143,78 +163,97 @@ cdef class Index:
         cdef Py_ssize_t lane = entry % BLOCK
         return &self.codes[part, (entry - lane) * code_width(self.metric) + 4 * lane]
 
-    def remove(self, list keys not None):
+    def remove(self, keys):
         """Remove these keys and overwrite their entries. An absent key raises before any change."""
-        cdef Py_ssize_t entry, part, at, width = self.metric.width
-        for key in keys:
-            if self.keys.owner_of(key) == NONE:
+        cdef Batch batch = Batch(keys)
+        cdef Py_ssize_t i
+        cdef int entry
+        for i in range(batch.count):
+            if self.keys.owner_at(self.keys.place(batch, i)) == NONE:
+                key = batch.objects[i] if batch.objects else batch.tags[i]
                 raise KeyError(f"{key!r} is not in the gallery, so nothing was removed")
-        for key in keys:
-            for entry in self.keys.discard(key):
-                self._bias[entry] = -INFINITY
-                memset(&self._rows[entry, 0], 0, self.metric.dim * sizeof(float))
-                for part in range(1 + self.metric.categories):
-                    for at from 0 <= at < width by 4:
-                        memset(self.code(entry, part) + at * BLOCK, ROW_ZERO, 4)
+        for i in range(batch.count):
+            entry = self.keys.owner_at(self.keys.place(batch, i))
+            if entry != NONE:  # unless it was named twice
+                self.keys.discard(entry)
+            while entry != NONE:
+                self.erase(entry)
+                entry = self.keys.links[entry]
 
-    def search(
-        self,
-        const float[:, ::1] probes not None,
-        Py_ssize_t k,
-        const float[::1] bias=None,
-        const int[::1] only=None,
-    ):
+    cdef void erase(self, Py_ssize_t entry) noexcept:
+        cdef Py_ssize_t part, at
+        self._bias[entry] = -INFINITY
+        memset(&self._rows[entry, 0], 0, self.metric.dim * sizeof(float))
+        for part in range(1 + self.metric.categories):
+            for at from 0 <= at < self.metric.width by 4:
+                memset(self.code(entry, part) + at * BLOCK, ROW_ZERO, 4)
+
+    def search(self, const float[:, ::1] probes not None, Py_ssize_t k, Selection among=None):
         """Each probe's k nearest keys and their distances, or None if a probe is invalid.
 
-        `bias` replaces the entries' own, and is 32 longer; -inf hides an entry. With `only`, in
-        ascending order, just those entries are looked at. None and inf fill empty places.
+        None and inf fill the places that no key does.
         """
-        cdef Py_ssize_t i, used = self.keys.used
-        cdef Search search = self.plan(k)
-        if probes.shape[1] != self.metric.dim or not 0 < k <= used:
-            raise ValueError("the probes' width or k is out of range")
-        if bias is not None:
-            if bias.shape[0] < used + STRIDE:
-                raise ValueError("bias is too short")
-            search.entries.bias = &bias[0]
-        if only is not None:
-            for i in range(only.shape[0]):
-                if not (only[i - 1] if i else -1) < only[i] < used:
-                    raise ValueError("entries must ascend, and be in range")
-            search.sweeps, search.only_count = False, only.shape[0]
-            search.only = &only[0] if only.shape[0] else NULL
-        return self.find(&search, &probes[0, 0] if probes.shape[0] else NULL, probes.shape[0], False)
+        cdef Search search = self.plan(probes.shape[1], k, among)
+        return self.find(&search, &probes[0, 0] if len(probes) else NULL, len(probes), False)
 
-    def search_briefly(self, probes, k):
+    def search_briefly(self, probes, k, among):
         """`search` for min(k, keys), in one step under the GIL, so that it needs no lock.
 
-        Returns None unless the work is brief and the arguments are plain and valid.
+        `among` is None or some keys. Returns None unless the work is brief and the arguments are
+        plain and valid.
         """
         cdef Py_buffer view
         cdef Search search
-        cdef Py_ssize_t live = self.keys.live
-        if type(probes) is not ndarray or type(k) is not int or k < 1 or not live:
+        cdef Selection chosen = None
+        cdef Py_ssize_t used = self.keys.used, live = self.keys.live, distinct = self.keys.distinct
+        cdef Py_ssize_t work = used + 256
+        if type(probes) is not ndarray or probes.dtype is not FLOAT or type(k) is not int:
             return None
-        if probes.dtype is not FLOAT:
-            return None
+        if among is not None:
+            if len(among) > 1000:
+                return None
+            chosen = self.keys.select(among)
+            distinct, work = chosen.distinct, min(work, 16 * chosen.live + 256)
         PyObject_GetBuffer(probes, &view, PyBUF_STRIDES)
         try:
             if not (
                 0 < view.ndim < 3 and view.shape[view.ndim - 1] == self.metric.dim
                 and PyBuffer_IsContiguous(&view, b"C") and <size_t>view.buf % 4 == 0
-                and view.len // 4 < BRIEF // (self.keys.used + 256)
+                and view.len // 4 < BRIEF // work and distinct and k > 0
             ):
                 return None
-            search = self.plan(min(k, self.keys.distinct))
+            search = self.plan(self.metric.dim, min(k, distinct), chosen)
             found = self.find(&search, <float *>view.buf, view.len // 4 // self.metric.dim, True)
         finally:
             PyBuffer_Release(&view)
-        # Making the results' arrays can let another thread in.
-        return found if self.keys.live == live and self.keys.used == search.entries.count else None
+        # Making an object can let another thread in.
+        return found if self.keys.used == used and self.keys.live == live else None
 
-    cdef Search plan(self, Py_ssize_t k) noexcept:
+    def mean_nearest(
+        self, const float[:, ::1] probes not None, Py_ssize_t k, double weight,
+        float[::1] out not None,
+    ):
+        """`weight` times each probe's mean distance to its k nearest keys; 0 for a zero probe."""
+        cdef Search search = self.plan(probes.shape[1], k, None)
+        cdef Py_ssize_t i, j, count = len(probes)
+        cdef double total
+        if len(out) != count:
+            raise ValueError("shapes do not match")
+        cdef char *memory = allocate(&search, count)
+        with nogil:
+            if count and run(&search, &probes[0, 0], count):
+                for i in range(count):
+                    total = 0
+                    for j in range(k):
+                        total += search.distances[i * k + j]
+                    out[i] = weight * total / k if total < INFINITY else 0
+        free(memory)
+
+    cdef Search plan(self, Py_ssize_t dim, Py_ssize_t k, Selection among) except *:
         cdef Search search
         cdef const int *owners = NULL
+        if dim != self.metric.dim or not 0 < k <= self.keys.used:
+            raise ValueError("the probes' width or k is out of range")
         if self.keys.live > self.keys.distinct:
             owners = &self.keys.owners[0]
         search.entries = Entries(
@@ -223,20 +262,22 @@ cdef class Index:
         )
         search.codes, search.scales = &self.codes[0, 0], &self.scales[0, 0]
         search.worst = <const Code *>&self.worst[0, 0]
-        search.bench.k, search.sweeps, search.only_count = k, True, 0
+        search.bench.k, search.among, search.sweeps = k, NULL, True
+        search.wanted = k * self.keys.live // max(self.keys.distinct, 1)
+        if among is not None:
+            if not among.bits:
+                raise ValueError("a selection must come from `Keys.select`")
+            search.entries.count = min(self.keys.used, among.used)
+            search.among, search.sweeps = among.bits, 16 * among.live > self.keys.used
         return search
 
     cdef find(self, Search *search, const float *probes, Py_ssize_t count, bint brief):
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, size = count * search.bench.k
         shape = (count, search.bench.k)
         keys, distances = empty(shape, OBJECT), empty(shape, FLOAT)
-        cdef PyObject **names = <PyObject **>data_of(keys)
-        search.distances = <float *>data_of(distances)
-        cdef char *memory = <char *>malloc(lay_out(search, count, NULL))
-        if not memory:
-            raise MemoryError
+        cdef PyObject **places = <PyObject **>data_of(keys)
+        cdef char *memory = allocate(search, count)
         try:
-            lay_out(search, count, memory)
             if brief:
                 valid = run(search, probes, count)
             else:
@@ -244,12 +285,13 @@ cdef class Index:
                     valid = run(search, probes, count)
             if not valid:
                 return None
-            for i in range(count * search.bench.k):
+            memcpy(data_of(distances), search.distances, size * sizeof(float))
+            for i in range(size):
                 if search.nearest[i] != NONE:
-                    name = self.keys.names[self.keys.owners[search.nearest[i]]]
-                    Py_INCREF(name)
-                    Py_XDECREF(names[i])
-                    names[i] = <PyObject *>name
+                    key = self.keys.key_of(search.nearest[i])
+                    Py_INCREF(key)
+                    Py_XDECREF(places[i])
+                    places[i] = <PyObject *>key
         finally:
             free(memory)
         return keys, distances

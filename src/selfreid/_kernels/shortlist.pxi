@@ -5,6 +5,8 @@
 
 cdef enum:
     STRIDE = 32  # bounds compared for each branch; arrays are padded to a multiple of this
+    SHORT_RUN = 128
+    CACHED_FLOATS = 1 << 18  # in a larger gallery, rows are fetched ahead of their turn
 
 # The distance's bits, made to sort as integers, above the entry: ties go to the earlier entry.
 ctypedef unsigned long long Rank
@@ -68,15 +70,10 @@ cdef inline void merge(
 
 
 cdef Rank *sort_ranks(Rank *ranks, Rank *spare, Py_ssize_t count) noexcept nogil:
-    """Sort distinct ranks, and return whichever of the two arrays holds the result."""
-    cdef Py_ssize_t first, middle, stop, i, j, place, run = 16
-    for first from 0 <= first < count by 16:
-        stop = min(first + run, count)
-        for i in range(first, stop):
-            place = first
-            for j in range(first, stop):
-                place += <long long>(ranks[j] ^ 1ULL << 63) < <long long>(ranks[i] ^ 1ULL << 63)
-            spare[place] = ranks[i]
+    """Sort ranks whose entries ascend, and return whichever of the two arrays holds the result."""
+    cdef Py_ssize_t first, middle, stop, run = SHORT_RUN
+    for first from 0 <= first < count by SHORT_RUN:
+        sort_short_run(ranks + first, min(run, count - first), spare + first)
     while run < count:
         first = 0
         while first < count:
@@ -86,6 +83,42 @@ cdef Rank *sort_ranks(Rank *ranks, Rank *spare, Py_ssize_t count) noexcept nogil
         ranks, spare = spare, ranks
         run *= 2
     return spare
+
+
+cdef inline void sort_short_run(const Rank *ranks, Py_ssize_t count, Rank *out) noexcept nogil:
+    """A rank's place is the number of smaller distances: quadratic, but with no branch to miss."""
+    cdef int distances[SHORT_RUN]
+    cdef int places[SHORT_RUN]
+    cdef unsigned char ties[SHORT_RUN]
+    cdef i32v low, high, other, low_places, high_places
+    cdef Py_ssize_t i, first
+    memset(ties, 0, SHORT_RUN)
+    for i in range(count):
+        distances[i] = <int>(ranks[i] >> 32 ^ 0x80000000u)
+    for first from 0 <= first < count by 2 * LANES:
+        low, high = load_i32(distances + first), load_i32(distances + first + LANES)
+        low_places = high_places = splat_i32(0)
+        for i in range(count):
+            other = splat_i32(distances[i])
+            low_places -= greater_i32(low, other)
+            high_places -= greater_i32(high, other)
+        store_i32(places + first, low_places)
+        store_i32(places + first + LANES, high_places)
+    for i in range(count):
+        out[places[i] + ties[places[i]]] = ranks[i]
+        ties[places[i]] += 1
+
+
+cdef Py_ssize_t best_of_each_run(Rank *ranks, Py_ssize_t count, const int *owners) noexcept nogil:
+    """Keep one of each run of a key's entries, such as a track's frames, to save sorting them."""
+    cdef Py_ssize_t i, last = 0
+    for i in range(1, count):
+        if owners[<unsigned int>ranks[i]] == owners[<unsigned int>ranks[last]]:
+            ranks[last] = min(ranks[last], ranks[i])
+        else:
+            last += 1
+            ranks[last] = ranks[i]
+    return last + 1
 
 
 cdef Py_ssize_t first_of_each_key(
@@ -112,7 +145,7 @@ cdef void admit(
     const Entries *entries, const Probe *probe, const int *chosen, Py_ssize_t count,
     Shortlist *found, Bench *bench,
 ) noexcept nogil:
-    """Take the exact distances to the `chosen` entries, and keep the k best keys."""
+    """Take the exact distances to the `chosen` entries, which ascend, and keep the k best keys."""
     cdef Metric m = entries.metric
     cdef const float *items[ITEMS]
     cdef float dots[2][LANES]
@@ -125,6 +158,12 @@ cdef void admit(
         for j in range(LANES):
             group[j] = chosen[min(first + j, count - 1)]
             bias[j] = entries.bias[group[j]]
+        if entries.count * m.dim > CACHED_FLOATS:
+            for j in range(first + LANES if first else 0, min(first + 2 * LANES, count)):
+                for side in range(sides):
+                    items[0] = entries.rows + chosen[j] * m.dim + side * probe.part * m.width
+                    for i in range(0, min(m.width, 128), 16):
+                        prefetch_line(items[0] + i)
         for side in range(sides):
             part = side * probe.part
             if not m.unit:
@@ -142,31 +181,47 @@ cdef void admit(
             fresh += distances[j] <= found.threshold
     if not fresh:
         return
+    if entries.owners:
+        fresh = best_of_each_run(bench.ranks, fresh, entries.owners)
     cdef Rank *ranks = sort_ranks(bench.ranks, bench.spare, fresh)
     cdef Rank *merged = bench.spare if ranks == bench.ranks else bench.ranks
     merge(found.best, found.best + found.kept, ranks, ranks + fresh, merged)
+    count = found.kept + fresh
     if entries.owners:
-        found.kept = first_of_each_key(merged, found.kept + fresh, entries.owners, bench, found.best)
+        found.kept = first_of_each_key(merged, count, entries.owners, bench, found.best)
     else:
-        found.kept = min(found.kept + fresh, bench.k)
+        found.kept = min(count, bench.k)
         memcpy(found.best, merged, found.kept * sizeof(Rank))
     if found.kept == bench.k:
         found.threshold = distance_of(found.best[bench.k - 1])
 
 
+cdef inline Py_ssize_t list_bits(unsigned int bits, int first, int *out) noexcept nogil:
+    """Write `first` plus the place of each set bit, and up to three more numbers. Returns how many.
+
+    They are written four at a time, since a loop that ends after a random count is mispredicted.
+    """
+    cdef Py_ssize_t count = count_bits(bits)
+    while True:
+        for j in range(4):
+            out[j] = first + lowest_bit(bits | 1ULL << 32)
+            bits &= bits - 1
+        if not bits:
+            return count
+        out += 4
+
+
 cdef inline Py_ssize_t places_within(const Shortlist *found, float limit, int *out) noexcept nogil:
     """Where on the padded waiting list the bounds of at most `limit` are."""
-    cdef Py_ssize_t first, j, count = 0
-    cdef unsigned int over, within
-    for first from 0 <= first < found.waiting by STRIDE:
+    cdef const float *bounds = found.bounds
+    cdef f32v limits = splat_f32(limit)
+    cdef Py_ssize_t first, j, count = 0, waiting = found.waiting
+    cdef unsigned int over
+    for first from 0 <= first < waiting by STRIDE:
         over = 0
         for j from 0 <= j < STRIDE by LANES:
-            over |= <unsigned int>greater_bits(load_f32(found.bounds + first + j), splat_f32(limit)) << j
-        within = ~over
-        while within:
-            out[count] = first + lowest_bit(within)
-            count += 1
-            within &= within - 1
+            over |= <unsigned int>greater_bits(load_f32(bounds + first + j), limits) << j
+        count += list_bits(~over, first, out + count)
     return count
 
 

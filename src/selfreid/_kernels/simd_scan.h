@@ -5,7 +5,11 @@
 #include "simd.h"
 
 #define prefetch_line(p) __builtin_prefetch(p)
+#define count_bits(bits) __builtin_popcountll(bits)
 #define lowest_bit(bits) __builtin_ctzll(bits)
+
+/* -1 in each lane where a > b, and 0 elsewhere. */
+PRIMITIVE i32v greater_i32(i32v a, i32v b) { return a > b; }
 
 /* load_first reads n floats, 0 < n < LANES, and zeroes the other lanes.
  * store_sums stores each of four vectors' sum of lanes, always added in the same order.

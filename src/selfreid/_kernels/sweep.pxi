@@ -3,6 +3,7 @@
 cdef enum:
     CHUNK_BYTES = 128 * 1024  # of codes, at most: half of a small second-level cache
     FEW_ENTRIES = 4096  # up to here, every bound is known before any exact distance is taken
+    LIST_BYTES = 4 << 20  # for the waiting lists of a group
     GROUP = 26 * CODED_PROBES  # probes that share one reading of the codes from memory
 
 cdef struct Query:
@@ -10,17 +11,16 @@ cdef struct Query:
     CodedPart coded[2]
     Shortlist found
     Py_ssize_t settled_at  # how far the scan had come when the waiting list was last shortened
-    Py_ssize_t floats_until  # the entry up to which the codes are not worth reading
-    Py_ssize_t float_span  # how far that reaches next time
+    bint by_floats  # the codes have been ruling out too little
 
 cdef struct Search:
     Entries entries
     const unsigned char *codes
     const float *scales
     const Code *worst
-    bint sweeps  # over every entry; otherwise `only` lists the entries to look at
-    const int *only
-    Py_ssize_t only_count
+    const unsigned int *among  # a bit for each entry, or NULL for all
+    bint sweeps  # False if `among` has so few that their exact distances are quicker
+    Py_ssize_t wanted  # the entries that k keys have, on average
     Bench bench
     Py_ssize_t chunk
     Py_ssize_t group
@@ -39,13 +39,20 @@ cdef inline Py_ssize_t code_width(Metric m) noexcept nogil:
 cdef size_t lay_out(Search *s, Py_ssize_t probes, char *memory) noexcept nogil:
     """Size a search's working arrays and place them in `memory`. Returns the bytes they need."""
     cdef Py_ssize_t i, side, k = s.bench.k, count = s.entries.count
-    cdef Py_ssize_t width = code_width(s.entries.metric), sides = 1 + (s.entries.metric.categories > 0)
+    cdef Metric m = s.entries.metric
+    cdef Py_ssize_t width = code_width(m), sides = 1 + (m.categories > 0)
     cdef size_t cursor = <size_t>memory
     cdef Query query
     s.chunk = padded(min(<Py_ssize_t>CHUNK, count, 1 + (CHUNK_BYTES - 1) // (sides * width)))
-    s.patience = count if count <= FEW_ENTRIES else min(count, 256 + 6 * k)
-    s.group = min(probes, <Py_ssize_t>(CODED_PROBES * sides if s.patience == count else GROUP))
-    cdef Py_ssize_t room = padded(s.patience + s.chunk)
+    # Shortening a list takes k exact distances, which cost more the wider the rows are.
+    s.patience = 2 * width + 32 * max(k, s.wanted)
+    if count <= FEW_ENTRIES + s.patience:
+        s.patience = count
+    cdef Py_ssize_t room = padded(s.patience + s.chunk) + STRIDE
+    s.group = CODED_PROBES * sides
+    if s.patience < count or count * width > 8 * CHUNK_BYTES:
+        s.group *= max(1, min(<Py_ssize_t>GROUP, LIST_BYTES // (8 * room)) // s.group)
+    s.group = min(s.group, probes)
     s.bench.slots = 4 * k if s.entries.owners else 0
     s.bench.seen = <int *>carve(&cursor, s.bench.slots * sizeof(int))
     s.bench.chosen = <int *>carve(&cursor, room * sizeof(int))
@@ -54,6 +61,7 @@ cdef size_t lay_out(Search *s, Py_ssize_t probes, char *memory) noexcept nogil:
     s.sums = <int *>carve(&cursor, sides * CODED_PROBES * SUMS * sizeof(int))
     s.quads = <int *>carve(&cursor, CODED_PROBES * width)
     s.nearest = <int *>carve(&cursor, probes * k * sizeof(int))
+    s.distances = <float *>carve(&cursor, probes * k * sizeof(float))
     s.queries = <Query *>carve(&cursor, s.group * sizeof(Query))
     for i in range(s.group):
         for side in range(sides):
@@ -72,7 +80,7 @@ cdef bint run(Search *s, const float *probes, Py_ssize_t count) noexcept nogil:
     cdef const Probe *order[GROUP]
     cdef Metric m = s.entries.metric
     cdef Query *query
-    cdef Py_ssize_t row, i, j, side, usable = 0, k = s.bench.k
+    cdef Py_ssize_t row, i, side, usable = 0, k = s.bench.k
     cdef int state
     for i in range(count * k):
         s.nearest[i], s.distances[i] = NONE, INFINITY
@@ -87,12 +95,12 @@ cdef bint run(Search *s, const float *probes, Py_ssize_t count) noexcept nogil:
                     query.probe.parts[side], m.width, s.worst[side * query.probe.part],
                     &query.coded[side],
                 )
-            query.found.kept = query.found.waiting = query.settled_at = query.floats_until = 0
+            query.found.kept = query.found.waiting = query.settled_at = 0
             query.found.threshold = FLT_MAX
-            query.float_span = 8 * CHUNK
+            query.by_floats = False
             insert_by_category(order, usable, &query.probe)
             usable += 1
-        if usable == min(s.group, <Py_ssize_t>GROUP) or row == count - 1:
+        if usable == s.group or row == count - 1:
             if s.sweeps:
                 sweep(s, order, usable)
             for i in range(usable):
@@ -102,30 +110,36 @@ cdef bint run(Search *s, const float *probes, Py_ssize_t count) noexcept nogil:
 
 
 cdef void conclude(Search *s, Query *query) noexcept nogil:
-    cdef Py_ssize_t j, first = 0, place = query.probe.row * s.bench.k
-    while first < s.only_count:
-        j = min(s.chunk, s.only_count - first)
-        admit(&s.entries, &query.probe, s.only + first, j, &query.found, &s.bench)
-        first += j
+    cdef Py_ssize_t j, count = 0, place = query.probe.row * s.bench.k
+    cdef Py_ssize_t words = 0 if s.sweeps else padded(s.entries.count) // STRIDE
+    for j in range(words):
+        if s.among[j]:
+            count += list_bits(chosen_bits(s, j * STRIDE), j * STRIDE, s.bench.chosen + count)
+        if count >= s.chunk or j == words - 1:
+            admit(&s.entries, &query.probe, s.bench.chosen, count, &query.found, &s.bench)
+            count = 0
     settle(&s.entries, &query.probe, &query.found, &s.bench, 0)
     for j in range(query.found.kept):
         s.nearest[place + j] = <unsigned int>query.found.best[j]
         s.distances[place + j] = distance_of(query.found.best[j])
 
 
+cdef inline unsigned int chosen_bits(const Search *s, Py_ssize_t first) noexcept nogil:
+    """Which of the STRIDE entries from `first` on exist, and are to be searched."""
+    cdef unsigned int bits = s.among[<size_t>first // STRIDE] if s.among else 0xFFFFFFFFu
+    cdef Py_ssize_t left = s.entries.count - first
+    return bits if left >= STRIDE else bits & (1u << left) - 1
+
+
 cdef void sweep(Search *s, const Probe **order, Py_ssize_t count) noexcept nogil:
     cdef const Probe *by_codes[GROUP]
     cdef const Probe *by_floats[GROUP]
-    cdef Py_ssize_t i, coded, floated, size, first = 0
-    cdef Query *query
+    cdef Py_ssize_t i, coded, floated, stop, first = 0, piece = padded(s.chunk // 4)
     while first < s.entries.count:
-        size = min(s.chunk, s.entries.count - first)
+        stop = min(first + s.chunk, s.entries.count)
         coded = floated = 0
         for i in range(count):
-            query = <Query *>order[i]
-            if query.found.waiting > s.patience:
-                catch_up(s, query, first)
-            if first < query.floats_until:
+            if prepare(s, order + i, first):
                 by_floats[floated] = order[i]
                 floated += 1
             else:
@@ -133,20 +147,31 @@ cdef void sweep(Search *s, const Probe **order, Py_ssize_t count) noexcept nogil
                 coded += 1
         i = 0
         while i < coded:
-            i += scan_codes(s, by_codes + i, coded - i, first, size)
-        i = 0
-        while i < floated:
-            i += scan_floats(s, by_floats + i, floated - i, first, size)
-        first += size
+            i += scan_codes(s, by_codes + i, coded - i, first, stop - first)
+        if floated == 1:
+            scan_floats(s, by_floats, 1, first, stop - first)
+        while floated > 1 and first < stop:  # in pieces that stay in the cache
+            i = 0
+            while i < floated:
+                i += scan_floats(s, by_floats + i, floated - i, first, min(piece, stop - first))
+            first += piece
+        first = stop
 
 
-cdef void catch_up(Search *s, Query *query, Py_ssize_t reached) noexcept nogil:
-    """Shorten a waiting list, and turn to the floats if the codes have been saving too little."""
-    cdef Py_ssize_t taken = settle(&s.entries, &query.probe, &query.found, &s.bench, s.patience // 2)
-    if 4 * (taken - 4 * s.bench.k) > reached - query.settled_at and reached > query.floats_until:
-        query.floats_until = reached + query.float_span
-        query.float_span = min(2 * query.float_span, 64 * CHUNK)
-    query.settled_at = max(reached, query.floats_until)
+cdef inline bint prepare(Search *s, const Probe **probe, Py_ssize_t first) noexcept nogil:
+    """Make room on a probe's waiting list for the next chunk. Returns whether to scan its floats."""
+    cdef Query *query = <Query *>probe[0]
+    cdef Py_ssize_t waiting, taken
+    if query.found.waiting > s.patience:
+        taken = settle(&s.entries, &query.probe, &query.found, &s.bench, s.patience // 2)
+        query.by_floats |= 4 * (taken - 2 * s.bench.k) > first - query.settled_at
+        query.settled_at = first
+    if query.by_floats:  # see what the codes of a few entries would let through
+        waiting = query.found.waiting
+        scan_codes(s, probe, 1, first, STRIDE)
+        query.by_floats = 4 * (query.found.waiting - waiting) > STRIDE
+        query.found.waiting = waiting
+    return query.by_floats
 
 
 cdef Py_ssize_t scan_codes(
@@ -154,6 +179,7 @@ cdef Py_ssize_t scan_codes(
 ) noexcept nogil:
     """Pass one tile of the probes over a chunk's codes. Returns how many probes that was."""
     cdef Metric m = s.entries.metric
+    cdef Metric plain = Metric(m.width, 0, m.dim, True, 1)  # constants, for a loop of its own
     cdef const CodedPart *parts[CODED_PROBES]
     cdef Py_ssize_t i, side, entry
     count = run_of(probes, count, CODED_PROBES)
@@ -166,8 +192,8 @@ cdef Py_ssize_t scan_codes(
             s.quads, s.sums + side * CODED_PROBES * SUMS,
         )
     for i in range(count):
-        if m.unit and not m.categories:  # constants, for the commonest space's own loop
-            collect(s, Metric(m.width, 0, m.dim, True, 1), <Query *>probes[i], s.sums + i * SUMS, True, first, size)
+        if m.unit and not m.categories:
+            collect(s, plain, <Query *>probes[i], s.sums + i * SUMS, True, first, size)
         else:
             collect(s, m, <Query *>probes[i], s.sums + i * SUMS, True, first, size)
     return count
@@ -199,40 +225,40 @@ cdef inline void collect(
     One that only equals it would lose the tie, since the k best so far all came earlier.
     """
     cdef Query q = query[0]  # a copy, which the compiler knows that no store below can change
-    cdef Py_ssize_t other = q.probe.part * s.entries.capacity, at, j, waiting = q.found.waiting
+    cdef Py_ssize_t other = q.probe.part * s.entries.capacity, at, i, j, count
     cdef const float *scales = s.scales + first
     cdef const float *squares = s.entries.squares + first
     cdef const float *bias = s.entries.bias + first
-    cdef const int *category_sums = sums + CODED_PROBES * SUMS
-    cdef float bounds[STRIDE]
-    cdef f32v dot, category_dot = splat_f32(0), bound
+    cdef const int *other_sums = sums + CODED_PROBES * SUMS * (m.categories > 0)
+    cdef float *bounds = q.found.bounds + q.found.waiting
+    cdef int *entries = q.found.entries + q.found.waiting
+    cdef f32v found[8]  # a vector has at least four lanes
+    cdef f32v dot, other_dot, least, threshold = splat_f32(q.found.threshold)
     cdef unsigned int below
     for at from 0 <= at < size by STRIDE:
+        for i in range(STRIDE // LANES):
+            j = at + i * LANES
+            dot, other_dot = load_f32(sums + j), load_f32(other_sums + j)
+            if coded:
+                dot = dot_bound(&q.coded[0], sums + j, scales + j)
+                other_dot = dot_bound(&q.coded[1], other_sums + j, scales + other + j)
+            found[i] = finish(m, &q.probe, dot, other_dot, squares + j, squares + other + j, bias + j)
+            least = min_f32(least, found[i]) if i else found[i]
+        if not greater_bits(threshold, least):
+            continue
         below = 0
-        for j from 0 <= j < STRIDE by LANES:
-            dot = dot_bound(&q.coded[0], sums + at + j, scales + at + j) if coded else load_f32(sums + at + j)
-            if m.categories and coded:
-                category_dot = dot_bound(&q.coded[1], category_sums + at + j, scales + other + at + j)
-            elif m.categories:
-                category_dot = load_f32(category_sums + at + j)
-            bound = finish(
-                m, &q.probe, dot, category_dot, squares + at + j, squares + other + at + j, bias + at + j
-            )
-            store_f32(bounds + j, bound)
-            below |= <unsigned int>greater_bits(splat_f32(q.found.threshold), bound) << j
-        if not below:
-            continue
-        if size - at < STRIDE:
-            below &= (1u << (size - at)) - 1
+        for i in range(STRIDE // LANES):
+            store_f32(bounds + i * LANES, found[i])
+            below |= <unsigned int>greater_bits(threshold, found[i]) << i * LANES
+        below &= chosen_bits(s, first + at)
         if below == 0xFFFFFFFFu:
+            count = STRIDE
             for j in range(STRIDE):
-                q.found.bounds[waiting + j] = bounds[j]
-                q.found.entries[waiting + j] = <int>(first + at) + <int>j
-            waiting += STRIDE
-            continue
-        while below:
-            j = lowest_bit(below)
-            q.found.bounds[waiting], q.found.entries[waiting] = bounds[j], first + at + j
-            waiting += 1
-            below &= below - 1
-    query.found.waiting = waiting
+                entries[j] = <int>(first + at) + <int>j
+        else:
+            count = list_bits(below, first + at, entries)
+            for j in range(count):
+                bounds[j] = bounds[entries[j] - first - at]
+        bounds += count
+        entries += count
+    query.found.waiting = bounds - q.found.bounds

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from selfreid import storage
 from selfreid._kernels import scan
 from selfreid.arrays import Array, Bools, Floats, Ints, whole_number
-from selfreid.gallery.keys import Key, as_key, as_keys
+from selfreid.gallery.keys import Key, Keys, as_key, as_keys
 from selfreid.gallery.turns import Turns
 from selfreid.threads import in_chunks
 
@@ -75,9 +76,9 @@ class Gallery:
         keys = as_keys(keys, len(rows))
         enrolled = self._space.usable(rows, "embeddings")
         if np.count_nonzero(enrolled) < len(rows):
-            rows, keys = rows[enrolled], [keys[row] for row in np.flatnonzero(enrolled)]
-        if keys:
-            self._append(rows, self._space.bias(rows, workers), keys)
+            rows, keys = rows[enrolled], as_keys(compress(keys, enrolled))
+        if len(rows):
+            self._append(rows, self._space.bias_of(rows, workers), keys)
         return enrolled
 
     def remove(self, keys: Any) -> None:
@@ -98,10 +99,10 @@ class Gallery:
         first. `among` limits the search to some keys, and ignores any that are absent.
         """
         self._check_model()
-        if among is None and workers == 1 and (found := self._index.search_briefly(embeddings, k)):
+        chosen = None if among is None else as_keys(among)
+        if workers == 1 and (found := self._index.search_briefly(embeddings, k, chosen)):
             return _new_tuple(Hits, found)
         k = whole_number(k, "k")
-        chosen = None if among is None else as_keys(among)
         return self._turns.read(lambda: self._search(embeddings, k, chosen, workers)[0])
 
     def identify(
@@ -145,9 +146,12 @@ class Gallery:
 
         def copy() -> tuple[dict[str, Any], dict[str, Array]]:
             index = self._index
-            live = _live(index)
-            fields = {"keys": index.keys.of(live), "dim": self._dim}
-            return fields, {"rows": index.rows[live], "bias": index.bias[live]}
+            live = _live(index, 0, index.keys.used)
+            keys = index.keys.of(live)
+            arrays = {"rows": index.rows.take(live, 0), "bias": index.bias[live]}
+            if isinstance(keys, list):
+                return {"dim": self._dim, "keys": keys}, arrays
+            return {"dim": self._dim}, {"int_keys": keys, **arrays}
 
         storage.write(path, "gallery", self._fingerprint, *self._turns.read(copy))
 
@@ -156,9 +160,13 @@ class Gallery:
         """Read a gallery that was saved with this very model."""
         gallery = cls(model)
         stored = storage.Stored(path, "gallery", model.fingerprint)
-        keys = stored.field("keys", list)
-        stored.require(scan.are_keys(keys), "a key is neither an int nor a str")
-        if keys or "dim" in stored:
+        keys: Keys
+        if "int_keys" in stored:
+            keys = stored.array("int_keys", np.int64, None)
+        else:
+            keys = stored.field("keys", list)
+            stored.require(scan.are_keys(keys), "a key is neither an int nor a str")
+        if len(keys) or "dim" in stored:
             rows = stored.array("rows", np.float32, len(keys), gallery._dim)
             bias = stored.array("bias", np.float32, len(keys))
             try:
@@ -174,7 +182,7 @@ class Gallery:
                 "embeddings: embed the images again into a new Gallery"
             )
 
-    def _append(self, rows: Floats, bias: Floats, keys: list[Key]) -> None:
+    def _append(self, rows: Floats, bias: Floats | None, keys: Keys) -> None:
         with self._turns.lock:
             self._turns.wait_for_readers()
             index, dim = self._index, rows.shape[1]
@@ -182,12 +190,13 @@ class Gallery:
                 self._space.rows(rows, "embeddings", self._dim)  # another thread may have set it
             if dim != index.dim or index.keys.used + len(rows) > index.keys.capacity:
                 index = self._rebuilt(dim, len(rows))
-            at = index.keys.used
-            in_chunks(
-                lambda start, stop: _write(index, rows[start:stop], bias[start:stop], at + start),
-                len(rows),
-                1 + _FLOATS_PER_COPY // dim,
-            )
+
+            def write(start: int, stop: int) -> None:
+                some_bias = None if bias is None else bias[start:stop]
+                if not index.write(rows[start:stop], some_bias, index.keys.used + start):
+                    raise ValueError("a row is all zeros or is not one of this model's")
+
+            in_chunks(write, len(rows), 1 + _FLOATS_PER_COPY // dim)
             self._index, self._dim = index, dim
             index.keys.extend(keys)
 
@@ -197,44 +206,39 @@ class Gallery:
         A rebuild thus follows a number of changes in proportion to its cost.
         """
         old = self._index
-        live, rows, bias = _live(old), old.rows, old.bias
-        new = scan.Index(self._space.form(dim), len(live) + len(live) // 2 + extra + 32)
-        if len(live):
-            in_chunks(
-                lambda a, b: _write(new, rows.take(live[a:b], 0), bias[live[a:b]], a),
-                len(live),
-                1 + _FLOATS_PER_COPY // dim,
-            )
+        new = scan.Index(self._space.form(dim), old.keys.live * 3 // 2 + extra + 32)
+
+        def move(start: int, stop: int) -> None:
+            live = _live(old, start, stop)
+            new.write(old.rows.take(live, 0), old.bias[live], new.keys.used)
             new.keys.extend(old.keys.of(live))
+
+        if old.keys.live:
+            in_chunks(move, old.keys.used, 1 + _FLOATS_PER_COPY // dim)
         return new
 
     def _search(
-        self, embeddings: Any, k: int, among: list[Key] | None, workers: int
+        self, embeddings: Any, k: int, among: Keys | None, workers: int
     ) -> tuple[Hits, int, int]:
         """The hits, and the numbers of keys and entries searched."""
         probes, index = self._space.rows(embeddings, "probes", self._dim), self._index
         workers = whole_number(workers, "workers")
-        keys, entries, bias, only = index.keys.distinct, index.keys.live, None, None
-        if among is not None:
-            chosen, keys = index.keys.entries(among)
-            only, entries = np.sort(np.array(chosen, np.int32)), len(chosen)
-            if 16 * entries > index.keys.used:  # scanning all the codes is then the quicker way
-                bias = np.full(index.keys.used + 32, -np.inf, np.float32)
-                bias[only], only = index.bias[only], None
-        k = min(k, keys)
+        chosen = None if among is None else index.keys.select(among)
+        searched = chosen or index.keys
+        k = min(k, searched.distinct)
         hits = Hits(np.empty((len(probes), k), object), np.empty((len(probes), k), np.float32))
 
         def fill(start: int, stop: int) -> None:
-            if found := k and index.search(probes[start:stop], k, bias, only):
+            if found := k and index.search(probes[start:stop], k, chosen):
                 hits.keys[start:stop], hits.distances[start:stop] = found
             else:
                 self._space.usable(probes, "probes")
 
-        # Each of the k results costs about as much as 100,000 products of codes.
+        # Jobs are of equal size, and as many for each worker. A result costs some 10,000 products.
         most = 1 + _PRODUCTS_PER_JOB // (index.keys.used * index.dim + 10_000 * k + 100_000)
         rounds = -(-len(probes) // (most * workers)) or 1
         in_chunks(fill, len(probes), -(-len(probes) // (rounds * workers)) or 1, workers)
-        return hits, keys, entries
+        return hits, searched.distinct, searched.live
 
 
 def _is_number(value: Any) -> bool:
@@ -242,10 +246,5 @@ def _is_number(value: Any) -> bool:
     return real and not isinstance(value, bool) and value == value
 
 
-def _live(index: scan.Index) -> Ints:
-    return np.flatnonzero(index.bias > -np.inf)
-
-
-def _write(index: scan.Index, rows: Floats, bias: Floats, at: int) -> None:
-    if not index.write(rows, bias, at):
-        raise ValueError("a row is all zeros or is not one of this model's")
+def _live(index: scan.Index, start: int, stop: int) -> Ints:
+    return start + np.flatnonzero(index.bias[start:stop] > -np.inf)
