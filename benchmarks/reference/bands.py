@@ -5,6 +5,8 @@ are weighted by a Gaussian about the centre. Colour is measured at half size (64
 Every value is a code in 0..127, and each block has the cell or band as its last axis.
 """
 
+from functools import cache
+
 import numpy as np
 
 BANDS = 16
@@ -17,6 +19,7 @@ _MANTISSA = _STRAIGHT & 255
 LOG = (_STRAIGHT + (((_MANTISSA * (256 - _MANTISSA) >> 5) * 11 + 128) >> 8)).astype(np.int16)
 
 
+@cache
 def column_weights(width):
     """Whole numbers, 16 at the centre."""
     return np.rint(16 * np.exp(-0.5 * (((np.arange(width) + 0.5) / width - 0.5) / 0.27) ** 2))
@@ -45,6 +48,7 @@ def both_signs(*edges):
     return [-edge for edge in edges] + list(edges)
 
 
+@cache
 def blur(size, leak, circular=False):
     """The matrix that mixes each bin with `leak` of its neighbours. Rows sum to 1."""
     gap = abs(np.subtract.outer(np.arange(size), np.arange(size)))

@@ -4,11 +4,11 @@ Pixels are counted once, in 4 x 4 blocks, and a cell is the sum of 2 x 2 blocks.
 ordered by channel, cell row, cell column and bin.
 """
 
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 
 from selfreid._kernels.simd cimport (
     VECTOR_BYTES, add_byte_pairs, add_short_pairs, equal_u8, i16v, i32v, load_u8, look_up, max_u8,
-    min_u8, splat_u8, store_i32, store_u8, times, u8v, u16v,
+    min_u8, splat_u8, store_u8, store_zipped, times, u8v, u16v,
 )
 
 include "colour.pxi"
@@ -80,21 +80,17 @@ cdef inline i32v count_four_bins(const uint8_t *bins, int first) noexcept nogil:
     )
 
 
-cdef inline void count_blocks(const uint8_t *bins, uint32_t *out) noexcept nogil:
+cdef inline void count_blocks(const uint8_t *bins, uint8_t *out) noexcept nogil:
     """Count one channel of a strip: 8 bytes for each block."""
-    cdef uint32_t[2][BLOCKS] halves
     cdef int i, x
     for i in range(WIDTH // VECTOR_BYTES):
         x = i * VECTOR_BYTES
-        store_i32(&halves[0][x // 4], count_four_bins(bins + x, 0))
-        store_i32(&halves[1][x // 4], count_four_bins(bins + x, 4))
-    for i in range(BLOCKS):
-        out[2 * i], out[2 * i + 1] = halves[0][i], halves[1][i]
+        store_zipped(out + 2 * x, count_four_bins(bins + x, 0), count_four_bins(bins + x, 4))
 
 
 cdef struct Scratch:
     uint8_t[6 * STRIP] bins
-    uint32_t[6][CELL_ROWS + 1][2 * BLOCKS] blocks
+    uint8_t[6][CELL_ROWS + 1][8 * BLOCKS] blocks
 
 
 cdef void describe_crop(const uint8_t *pixels, void *scratch, uint8_t *out) noexcept nogil:
@@ -108,7 +104,7 @@ cdef void describe_crop(const uint8_t *pixels, void *scratch, uint8_t *out) noex
             count_blocks(&s.bins[channel * STRIP], s.blocks[channel][y])
     for channel in range(6):
         for y in range(CELL_ROWS):
-            above, below = <uint8_t *>s.blocks[channel][y], <uint8_t *>s.blocks[channel][y + 1]
+            above, below = s.blocks[channel][y], s.blocks[channel][y + 1]
             for i in range(8 * BLOCKS // VECTOR_BYTES):
                 x = min(i * VECTOR_BYTES, ROW_COUNTS - VECTOR_BYTES)
                 store_u8(

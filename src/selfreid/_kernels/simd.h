@@ -119,6 +119,16 @@ PRIMITIVE u8v load_split(const uint8_t *p, ptrdiff_t gap) { return load_u8(p); }
 PRIMITIVE void store_split(uint8_t *p, ptrdiff_t gap, u8v v) { store_u8(p, v); }
 #endif
 
+/* store_zipped stores two vectors, taking their lanes in turn. */
+#ifdef X86
+PRIMITIVE void store_zipped(void *p, i32v a, i32v b) {
+    store_split(p, 32, (u8v)X86(unpacklo_epi32)((native)a, (native)b));
+    store_split((uint8_t *)p + 16, 32, (u8v)X86(unpackhi_epi32)((native)a, (native)b));
+}
+#else
+PRIMITIVE void store_zipped(void *p, i32v a, i32v b) { vst2q_s32(p, ((int32x4x2_t){{a, b}})); }
+#endif
+
 /* look_up gives byte `index` (0..7) of the constant `table`, counted from its low end.
  * add_byte_pairs and add_short_pairs add neighbouring lanes into lanes twice as wide. */
 #if defined(__AVX2__)

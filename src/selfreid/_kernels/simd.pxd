@@ -47,6 +47,7 @@ cdef extern from "simd.h" nogil:
     u8v zip_high(u8v a, u8v b)
     u8v load_split(const unsigned char *p, Py_ssize_t gap)
     void store_split(unsigned char *p, Py_ssize_t gap, u8v v)
+    void store_zipped(void *p, i32v a, i32v b)
     u8v look_up(unsigned long long table, u8v index)
     u16v add_byte_pairs(u8v a)
     i32v add_short_pairs(i16v a)
