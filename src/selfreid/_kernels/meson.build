@@ -1,5 +1,3 @@
-fs = import('fs')
-
 kernels = ['resize', 'cells', 'bands', 'project', 'distance', 'scan', 'rank']
 
 levels = {'baseline': []}
@@ -24,12 +22,10 @@ c_args = ['-fno-math-errno', '-ffp-contract=off', '-Wno-psabi']
 
 modules = {'cpu': ['cpu', []]}
 foreach kernel : kernels
-  if fs.exists(kernel + '.pyx')
-    foreach level, flags : levels
-      modules += {kernel + '_' + level: [kernel, flags]}
-    endforeach
-    py.install_sources(kernel + '.pyi', subdir: 'selfreid/_kernels')
-  endif
+  foreach level, flags : levels
+    modules += {kernel + '_' + level: [kernel, flags]}
+  endforeach
+  py.install_sources(kernel + '.pyi', subdir: 'selfreid/_kernels')
 endforeach
 
 foreach name, module : modules
