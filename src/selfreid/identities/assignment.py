@@ -2,73 +2,94 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from selfreid.arrays import Floats
 from selfreid.identities.following import Followed
-from selfreid.identities.limits import Strictness
+from selfreid.identities.limits import Limits, Strictness
 from selfreid.identities.memory import Memory, Person
 from selfreid.identities.site import SKEW, Site
-from selfreid.linkage import directions
 
-SHORTLIST = 4  # people, nearest by the mean of all their views, who are judged view by view
-SPREAD = 0.6  # the most by which a person's nearest views are taken to be nearer than that mean
+SHORTLIST = 4  # people with the nearest views, and one more for each rival track
 _CHUNK = 64  # tracks whose distances to everyone are held at once
+
+
+class Match(NamedTuple):
+    """A track's distance to one group of a person's views, and that less its limit."""
+
+    excess: float
+    distance: float
+    person: Person
+    group: int
 
 
 def assign(
     tracks: list[Followed], memory: Memory, site: Site, strictness: Strictness
-) -> dict[Followed, tuple[Person, float]]:
-    """The person and distance of each track that has a match. The surest claim is met first."""
+) -> dict[Followed, Match]:
+    """The match of each track that has one. The surest claim is met first."""
     if not memory.people:
         return {}
     camera, start = tracks[0].camera, max(track.start for track in tracks)
     # Someone in plain view elsewhere is no candidate: they need no fresh row and use no rate.
     changed = memory.changed.values()
     free = [p for p in changed if not p.tracks or site.allows(p.seen, camera, start, SKEW)]
-    count = len(memory.people) - len(changed) + len(free)
-    limits = strictness.among(count)
-    probes = directions(np.array([track.sums[1] for track in tracks]))
-    bias = memory.refresh(free, probes)
+    probes, bias = memory.refresh(free, *(track.sums[1] for track in tracks))
+    count = len(memory.people) - len(changed)
+    usual = strictness.among(count)
+
+    def limits(views_per_camera: float) -> Limits:
+        return usual if views_per_camera == 1 else strictness.among(count * views_per_camera**0.5)
 
     claims = []
     for first in range(0, len(tracks), _CHUNK):
         some = slice(first, first + _CHUNK)
-        for index, distances in enumerate(memory.distances(probes[some], bias[some]), first):
-            near = np.flatnonzero(distances <= limits.loosest + SPREAD)
-            nearest = (memory.by_row[row] for row in near[np.argsort(distances[near])].tolist())
-            allowed = (
-                person
-                for person in nearest
-                if person.id not in memory.changed
-                and site.allows(person.seen, camera, tracks[index].start, SKEW)
-            )
-            for person in islice(allowed, SHORTLIST):
-                distance, own = distances.item(person.row), limits
-                cameras = dict.fromkeys(view.camera for view in person.views)
-                if len(cameras) < len(person.views):
-                    distance = _by_nearest_views(probes[index], bias.item(index), person)
-                    own = strictness.among(count * (len(person.views) / len(cameras)) ** 0.5)
-                excess = distance - sum(own.of(camera, other) for other in cameras) / len(cameras)
-                if excess <= 0:
-                    claims.append((excess, index, person.id, distance))
+        for track, row in zip(
+            tracks[some], memory.distances(probes[some], bias[some]), strict=True
+        ):
+            near = _near_people(track, row, usual.loosest, memory, site)
+            for person in islice(near, SHORTLIST + len(tracks) - 1):
+                claims += [(match, track) for match in _matches(person, row, camera, limits)]
 
-    matches: dict[Followed, tuple[Person, float]] = {}
+    matches: dict[Followed, Match] = {}
     taken = set()
-    for _, index, number, distance in sorted(claims):
-        if tracks[index] not in matches and number not in taken:
-            matches[tracks[index]] = memory.people[number], distance
-            taken.add(number)
+    for match, track in sorted(claims, key=lambda claim: claim[0].excess):
+        if track not in matches and match.person not in taken:
+            matches[track] = match
+            taken.add(match.person)
     return matches
 
 
-def _by_nearest_views(probe: Floats, bias: float, person: Person) -> float:
-    """The mean, over the cameras that saw a person, of the distance to each one's nearest view."""
-    cosines = np.einsum("ij,j->i", directions(np.array([v.look for v in person.views])), probe)
-    nearest: dict[str, float] = {}
-    for view, cosine in zip(person.views, cosines.tolist(), strict=True):
-        distance = 2 - 2 * cosine - bias - (view.bias or 0)
-        nearest[view.camera] = min(distance, nearest.get(view.camera, distance))
-    return sum(nearest.values()) / len(nearest)
+def _near_people(
+    track: Followed, distances: Floats, limit: float, memory: Memory, site: Site
+) -> Iterator[Person]:
+    """Those with a view within `limit` who could be where the track is, nearest first."""
+    rows, met = np.flatnonzero(distances <= limit), set()
+    for row in rows[np.argsort(distances[rows], kind="stable")].tolist():
+        person = memory.views[row].person
+        if person not in met and person.id not in memory.changed:
+            met.add(person)
+            if site.allows(person.seen, track.camera, track.start, SKEW):
+                yield person
+
+
+def _matches(
+    person: Person, distances: Floats, camera: str, limits: Callable[[float], Limits]
+) -> Iterator[Match]:
+    """Each camera that saw the person offers its nearest view, and the mean of those is judged.
+
+    The nearest of all would let one odd view draw in a stranger, and then that stranger's like.
+    """
+    for group in dict.fromkeys(view.group for view in person.views):
+        views = [view for view in person.views if view.group == group]
+        nearest: dict[str, float] = {}
+        for view in views:
+            nearest[view.camera] = min(distances.item(view.row), nearest.get(view.camera, np.inf))
+        own = limits(len(person.views) / len(nearest))
+        distance = sum(nearest.values()) / len(nearest)
+        excess = distance - sum(own.of(camera, other) for other in nearest) / len(nearest)
+        if excess <= 0:
+            yield Match(excess, distance, person, group)

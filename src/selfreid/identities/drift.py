@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
-import numpy as np
-
-from selfreid.identities.memory import Person
-from selfreid.linkage import directions
+from selfreid.identities.memory import Memory
 
 PEOPLE = 24  # the latest of each camera
 EVERY = 8  # decisions between two checks
@@ -27,7 +22,7 @@ class Drift:
         self._decisions = 0
         self._warned = False
 
-    def note(self, number: int, people: Mapping[int, Person]) -> DriftWarning | None:
+    def note(self, number: int, memory: Memory) -> DriftWarning | None:
         """Count a person who has entered. Returns a warning once for each spell of drift."""
         self._latest.pop(number, None)
         self._latest[number] = None
@@ -37,17 +32,17 @@ class Drift:
         if self._decisions % EVERY:
             return None
         newest = {
-            number: view.look
+            number: view
             for number in self._latest
-            if number in people
-            for view in people[number].views
+            if number in memory.people
+            for view in memory.people[number].views
             if view.camera == self._camera
         }
-        looks = list(newest.values())
-        if len(looks) < 2 * EVERY:
+        count = len(newest)
+        if count < 2 * EVERY:
             return None
-        total = directions(np.array(looks)).sum(axis=0)
-        alike = (float((total * total).sum()) - len(looks)) / (len(looks) * (len(looks) - 1))
+        total = memory.looks(newest.values()).sum(axis=0)
+        alike = (float((total * total).sum()) - count) / (count * (count - 1))
         warned, self._warned = self._warned, alike > (LIMIT / 2 if self._warned else LIMIT)
         if warned or not self._warned:
             return None

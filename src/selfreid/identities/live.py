@@ -16,7 +16,7 @@ from selfreid.identities.checks import UNCONFIRMED, duration, label, track_names
 from selfreid.identities.drift import Drift, DriftWarning
 from selfreid.identities.following import PENDING, UNUSABLE, Followed, Sighting, compare
 from selfreid.identities.limits import FALSE_ACCEPT, Strictness
-from selfreid.identities.memory import Memory, Person, View
+from selfreid.identities.memory import Memory, Person
 from selfreid.identities.site import Site, slack
 from selfreid.linkage import directions
 
@@ -158,15 +158,10 @@ class Identities:
                 raise ValueError(f"{keep} and {other} are in one frame now, so they are two people")
             for pair in rivals:
                 self._end(min(pair, key=lambda track: track.last))
-            for camera, time in gone.seen.items():
-                kept.seen[camera] = max(time, kept.seen.get(camera, time))
             for camera, track in gone.tracks.items():
                 kept.tracks[camera], track.person = track, kept
                 track.sighting = Sighting(kept.id, "matched", track.sighting.distance)
-            kept.views, gone.views = kept.views + gone.views, []
-            kept.thin()
-            self._memory.remove(gone)
-            self._memory.changed[kept.id] = kept
+            self._memory.merge(kept, gone)
 
     def forget(self, person: int) -> None:
         """Erase all that is held about a person. If still in view, they start again as pending."""
@@ -263,36 +258,30 @@ class Identities:
         matches = assign(pending, self._memory, self._site, self._strictness)
         new = []
         for track in ready:
-            person, distance = matches.get(track, (None, None))
-            if person is None:
-                new.append(track)
-            elif self._site.allows(
-                person.seen, track.camera, track.start, slack(track.last - track.start)
-            ):
-                self._attach(track, person, Sighting(person.id, "matched", distance))
-            elif forced or track.overdue(self._patience):
+            match, spare = matches.get(track), slack(track.last - track.start)
+            if match and self._site.allows(match.person.seen, track.camera, track.start, spare):
+                track.sighting = Sighting(match.person.id, "matched", match.distance)
+                self._attach(track, match.person, match.group)
+            elif not match or forced or track.overdue(self._patience):
                 new.append(track)
             # Otherwise it is too early to tell a clock that is out of step from two people.
         for track in new:
             self._make_room(1)
-            person = self._memory.enrol(track.sums.shape[1], track.last)
-            self._attach(track, person, Sighting(person.id, "new"))
+            person = self._memory.enrol()
+            track.sighting = Sighting(person.id, "new")
+            self._attach(track, person, person.id)
 
-    def _attach(self, track: Followed, person: Person, sighting: Sighting) -> None:
+    def _attach(self, track: Followed, person: Person, group: int) -> None:
         camera = track.camera
         for other in list(person.tracks.values()):
             if not self._site.overlap(other.camera, camera):
                 self._end(other)  # if it comes back it is decided again, so no id is in two places
-        track.person, track.sighting = person, sighting
-        track.view = View(camera, track.sums[1])
-        track.view.open = True
-        person.views.append(track.view)
-        person.thin()
         person.tracks[camera], person.seen[camera] = track, track.last
-        self._memory.changed[person.id] = person
+        track.person = person
+        track.view = self._memory.add_view(person, camera, group, track.sums[1])
         if self._space.references is not None:
             drift = self._drifts.get(camera) or self._drifts.setdefault(camera, Drift(camera))
-            if warning := drift.note(person.id, self._memory.people):
+            if warning := drift.note(person.id, self._memory):
                 self._warnings.append(warning)
 
     def _end(self, track: Followed) -> None:
@@ -300,11 +289,9 @@ class Identities:
         del tracks[track.name]
         if not tracks:
             del self._tracks[track.camera]
-        if (person := track.person) and (view := track.view):
+        if person := track.person:
             del person.tracks[track.camera]
-            view.look, view.bias, view.open = view.look.copy(), None, False
             self._memory.changed[person.id] = person
-        track.sums[:] = 0
 
     def _erase(self, person: Person) -> None:
         for track in list(person.tracks.values()):

@@ -21,35 +21,31 @@ MAX_VIEWS = 6
 
 
 class View:
-    """A person as one track showed them. `look` is the track's own sum until the track ends."""
+    """A person as one track showed them, in a `row` of the memory.
 
-    __slots__ = ("bias", "camera", "look", "open")
+    `sum` is the track's own, until the track has ended and the row is up to date.
+    People who were merged may look nothing alike, so their views stay in separate groups.
+    """
 
-    def __init__(self, camera: str, look: Floats, bias: float | None = None) -> None:
-        self.camera, self.look, self.bias = camera, look, bias
-        self.open = False
+    __slots__ = ("camera", "group", "person", "row", "sum")
+
+    def __init__(self, person: Person, camera: str, group: int, row: int) -> None:
+        self.person, self.camera, self.group, self.row = person, camera, group, row
+        self.sum: Floats | None = None
 
 
 class Person:
-    __slots__ = ("id", "row", "seen", "tracks", "views")
+    __slots__ = ("id", "seen", "tracks", "views")
 
-    def __init__(self, number: int, row: int) -> None:
-        self.id, self.row = number, row
+    def __init__(self, number: int) -> None:
+        self.id = number
         self.views: list[View] = []
         self.seen: dict[str, float] = {}  # the last time in each camera
         self.tracks: dict[str, Followed] = {}  # by camera, those that have not ended
 
-    def thin(self) -> None:
-        """Drop the older of the two views that are most alike, until few enough remain."""
-        while len(self.views) > MAX_VIEWS:
-            looks = directions(np.array([view.look for view in self.views]))
-            alike = np.einsum("ik,jk->ij", looks, looks)
-            alike[np.tri(len(looks), dtype=bool)] = -2
-            self.views.pop(int(alike.max(axis=1).argmax()))
-
 
 class Memory:
-    """People, with the mean of each one's views in a row of one matrix.
+    """People, with all their views in one matrix.
 
     The rows of the `changed` people are out of date until `refresh`.
     """
@@ -58,144 +54,169 @@ class Memory:
         self._space = space
         self.people: dict[int, Person] = {}
         self.changed: dict[int, Person] = {}
-        self.by_row: list[Person] = []
-        self._means = np.zeros((0, space.width or 0), np.float32)
+        self.views: list[View] = []
+        self._looks = np.zeros((0, space.width or 0), np.float32)
         self._bias = np.zeros(0, np.float32)
         self._last = np.zeros(0)  # no later than when each row's person was last seen
         self._last_id = 0
 
-    def enrol(self, width: int, seen: float, number: int | None = None) -> Person:
+    def enrol(self) -> Person:
         """A person with no view yet.
 
-        A new id is the wall clock's microsecond, so no restart can issue it again.
+        The id is the wall clock's microsecond, so that no restart can issue it again.
         """
-        if number is None:
-            number = self._last_id = max(self._last_id + 1, time.time_ns() // 1000)
-        row = len(self.by_row)
-        if row == len(self._means):
-            extra = row + 64
-            self._means = np.vstack(
-                [self._means.reshape(row, width), np.zeros((extra, width), np.float32)]
-            )
-            self._bias, self._last = np.pad(self._bias, (0, extra)), np.pad(self._last, (0, extra))
-        person = self.people[number] = self.changed[number] = Person(number, row)
-        self.by_row.append(person)
-        self._last[row] = seen
+        self._last_id = max(self._last_id + 1, time.time_ns() // 1000)
+        person = self.people[self._last_id] = Person(self._last_id)
         return person
 
+    def add_view(self, person: Person, camera: str, group: int, total: Floats) -> View:
+        """A view that follows a track's `total`. It may displace the person's least needed one."""
+        row = len(self.views)
+        if row == len(self._looks):
+            room = (0, row + 64)
+            self._looks = np.pad(self._looks.reshape(row, len(total)), (room, (0, 0)))
+            self._bias, self._last = np.pad(self._bias, room), np.pad(self._last, room)
+        view = View(person, camera, group, row)
+        view.sum, self._last[row] = total, person.seen[camera]
+        self.views.append(view)
+        person.views.append(view)
+        self._thin(person)
+        return view
+
+    def merge(self, kept: Person, gone: Person) -> None:
+        """Give the views and times of `gone` to `kept`."""
+        for camera, last in gone.seen.items():
+            kept.seen[camera] = max(last, kept.seen.get(camera, last))
+        for view in gone.views:
+            view.person = kept
+        kept.views, gone.views = kept.views + gone.views, []
+        self.remove(gone)
+        self._thin(kept)
+
     def remove(self, person: Person) -> None:
-        """Drop a person, and overwrite their vectors."""
+        """Drop a person, and overwrite their rows."""
         del self.people[person.id]
         self.changed.pop(person.id, None)
-        moved = self.by_row.pop()
-        for array in (self._means, self._bias, self._last):
-            array[person.row] = array[moved.row]
-            array[moved.row] = 0
-        if moved is not person:
-            self.by_row[person.row], moved.row = moved, person.row
         for view in person.views:
-            view.look[:] = 0
+            self._drop(view)
+        person.views.clear()
 
-    def refresh(self, people: list[Person], probes: Floats | None = None) -> Floats:
-        """Bring these people's rows up to date. Returns the `track_bias` of `probes`.
+    def _thin(self, person: Person) -> None:
+        """Drop the older of the two views that are most alike, until few enough remain."""
+        self.changed[person.id] = person
+        while len(person.views) > MAX_VIEWS:
+            looks = self.looks(person.views)
+            alike = np.einsum("ik,jk->ij", looks, looks)
+            alike[np.tri(len(looks), dtype=bool)] = -2
+            self._drop(person.views.pop(int(alike.max(axis=1).argmax())))
+
+    def _drop(self, view: View) -> None:
+        moved = self.views.pop()
+        for array in (self._looks, self._bias, self._last):
+            array[view.row] = array[moved.row]
+            array[moved.row] = 0
+        if moved is not view:
+            self.views[view.row], moved.row = moved, view.row
+        view.sum = None
+
+    def looks(self, views: Iterable[View], *more: Floats) -> Floats:
+        """The present direction of each view, and of `more` sums."""
+        sums = [self._looks[view.row] if view.sum is None else view.sum for view in views]
+        return directions(np.array([*sums, *more]))
+
+    def refresh(self, people: list[Person], *sums: Floats) -> tuple[Floats, Floats]:
+        """Bring these people's rows up to date. Returns the directions of `sums`, and their biases.
 
         Both need the model's references, which are thus read once.
         """
-        views = [view for p in people for view in p.views if view.open or view.bias is None]
-        looks = [view.look for view in views] + ([] if probes is None else list(probes))
-        bias = track_bias(self._space, directions(np.array(looks))) if looks else self._bias[:0]
-        for view, value in zip(views, bias.tolist(), strict=False):
-            view.bias = value
+        views = [view for person in people for view in person.views if view.sum is not None]
+        looks, bias = self._looks[:0], self._bias[:0]
+        if views or sums:
+            looks = self.looks(views, *sums)
+            bias = track_bias(self._space, looks)
+        for index, view in enumerate(views):
+            self._looks[view.row], self._bias[view.row] = looks[index], bias[index]
+            track = view.person.tracks.get(view.camera)
+            if track is None or track.view is not view:
+                view.sum = None
         for person in people:
-            count = len(person.views)
-            looks_of = directions(np.array([view.look for view in person.views]))
-            self._means[person.row] = np.add.reduce(looks_of) / count
-            self._bias[person.row] = sum(view.bias or 0 for view in person.views) / count
-            self._last[person.row] = max(person.seen.values())
-            self.changed.pop(person.id, None)
-        return bias[len(views) :]
+            del self.changed[person.id]
+        return looks[len(views) :], bias[len(views) :]
 
     def distances(self, probes: Floats, bias: Floats) -> Floats:
-        """The mean distance from each probe to the views of each row's person."""
-        count = len(self.by_row)
-        return track_distances(probes, bias, self._means[:count], self._bias[:count])
+        """From each probe to each of `views`."""
+        count = len(self.views)
+        return track_distances(probes, bias, self._looks[:count], self._bias[:count])
 
     def unseen(self, now: float, seconds: float) -> list[Person]:
         """Those last seen more than `seconds` from `now`, either way: a clock can be set back."""
-        rows = np.flatnonzero(np.abs(self._last[: len(self.by_row)] - now) > seconds)
-        people = [self.by_row[row] for row in rows.tolist()]
-        return [person for person in people if abs(self._catch_up(person) - now) > seconds]
+        rows = np.flatnonzero(np.abs(self._last[: len(self.views)] - now) > seconds).tolist()
+        gone = (self.views[row].person for row in rows if abs(self._catch_up(row) - now) > seconds)
+        return list(dict.fromkeys(gone))
 
     def longest_unseen(self, spared: Iterable[Person]) -> Person | None:
         """The person who has been away the longest, of all but `spared`."""
-        last = self._last[: len(self.by_row)].copy()
-        last[[person.row for person in spared]] = np.inf
+        last = self._last[: len(self.views)].copy()
+        last[[view.row for person in spared for view in person.views]] = np.inf
         while last[row := int(last.argmin())] < np.inf:
-            if last[row] == (seen := self._catch_up(self.by_row[row])):
-                return self.by_row[row]
+            if last[row] == (seen := self._catch_up(row)):
+                return self.views[row].person
             last[row] = seen
         return None
 
-    def _catch_up(self, person: Person) -> float:
-        last = self._last[person.row] = max(person.seen.values())
+    def _catch_up(self, row: int) -> float:
+        last = self._last[row] = max(self.views[row].person.seen.values())
         return last
 
     def contents(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """A copy of everything, for `storage.write`."""
         self.refresh(list(self.changed.values()))
-        people = list(self.people.values())
+        people = self.people.values()
         cameras = sorted({camera for person in people for camera in person.seen})
         number = {camera: i for i, camera in enumerate(cameras)}
-        views = [(i, view) for i, person in enumerate(people) for view in person.views]
-        seen = [(i, *item) for i, person in enumerate(people) for item in person.seen.items()]
-        looks = np.array([view.look for _, view in views], np.float32)
+        rows = [view.row for person in people for view in person.views]
+        views = [(p.id, number[view.camera], view.group) for p in people for view in p.views]
+        seen = [(person.id, number[camera]) for person in people for camera in person.seen]
         return {"cameras": cameras, "last_id": self._last_id}, {
-            "ids": np.array([person.id for person in people], np.int64),
-            "views": np.array([(i, number[v.camera]) for i, v in views], np.int64).reshape(-1, 2),
-            "looks": looks.reshape(len(views), self._means.shape[1]),
-            "bias": np.array([view.bias for _, view in views], np.float32),
-            "seen": np.array([(i, number[name]) for i, name, _ in seen], np.int64).reshape(-1, 2),
-            "times": np.array([last for *_, last in seen], np.float64),
+            "views": np.array(views, np.int64).reshape(-1, 3),
+            "looks": self._looks[rows],
+            "bias": self._bias[rows],
+            "seen": np.array(seen, np.int64).reshape(-1, 2),
+            "times": np.array([last for p in people for last in p.seen.values()], np.float64),
         }
 
     def restore(self, stored: Stored) -> int | None:
         """Take in what `contents` gave. Returns the width of a view, if there is any."""
         cameras, last_id = stored.field("cameras", list), stored.field("last_id", int)
-        ids = stored.array("ids", np.int64, None).tolist()
-        views, seen = (stored.array(name, np.int64, None, 2) for name in ("views", "seen"))
+        views, seen = (
+            stored.array("views", np.int64, None, 3),
+            stored.array("seen", np.int64, None, 2),
+        )
         looks = stored.array("looks", np.float32, len(views), self._space.width)
-        bias = stored.array("bias", np.float32, len(views)).tolist()
+        bias = stored.array("bias", np.float32, len(views))
         times = stored.array("times", np.float64, len(seen)).tolist()
         stored.require(all(type(name) is str for name in cameras), "a camera's name is not text")
-        stored.require(
-            len(set(ids)) == len(ids)
-            and 0 <= min(ids, default=0) <= max(ids, default=0) <= last_id < 1 << 62,
-            "its ids are out of range",
-        )
-        for table in (views, seen):
+        stored.require(0 <= last_id < 1 << 62, "last_id is out of range")
+        stored.require(np.abs(looks).max(initial=0) < 2, "a view is not of unit length")
+        for (number, camera), last in zip(seen.tolist(), times, strict=True):
             stored.require(
-                np.array_equal(np.unique(table[:, 0]), np.arange(len(ids)))
-                and ((table[:, 1] >= 0) & (table[:, 1] < len(cameras))).all(),
-                "a view or a time belongs to no person or camera",
+                0 < number <= last_id and 0 <= camera < len(cameras), "an id or camera is unknown"
             )
+            self.people.setdefault(number, Person(number)).seen[cameras[camera]] = last
+        for row, (number, camera, group) in enumerate(views.tolist()):
+            stored.require(
+                number in self.people and 0 <= camera < len(cameras), "a view is of nobody"
+            )
+            self.views.append(View(self.people[number], cameras[camera], group, row))
+            self.people[number].views.append(self.views[row])
         stored.require(
-            not ids
-            or (
-                looks.size
-                and np.abs(looks).max() < 1e6
-                and np.bincount(views[:, 0]).max() <= MAX_VIEWS
-            ),
-            "its views are out of range",
+            all(0 < len(p.views) <= MAX_VIEWS and looks.size for p in self.people.values()),
+            "a person has no views, or too many",
         )
-        people = [self.enrol(looks.shape[1], 0, number) for number in ids]
-        for (i, camera), last in zip(seen.tolist(), times, strict=True):
-            people[i].seen[cameras[camera]] = last
-        for (i, camera), look, value in zip(views.tolist(), looks, bias, strict=True):
-            stored.require(cameras[camera] in people[i].seen, "a view has no time")
-            people[i].views.append(View(cameras[camera], look.copy(), value))
-        self.refresh(people)
+        self._last = np.array([max(view.person.seen.values()) for view in self.views], np.float64)
+        self._looks, self._bias = looks.copy(), bias.copy()
         # Ids that followed the saved ones are lost. A wall clock that has been set back would not
         # pass them, so leap over them.
         behind = time.time_ns() // 1000 <= last_id
         self._last_id = last_id + behind * ((1 << 40) + int.from_bytes(os.urandom(5), "big"))
-        return looks.shape[1] if ids else None
+        return looks.shape[1] if len(looks) else None
