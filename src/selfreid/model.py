@@ -15,13 +15,12 @@ from selfreid.cameras import OMITTED
 from selfreid.descriptors import DESCRIPTORS, Descriptor
 from selfreid.embedder import Embedder
 from selfreid.images import as_crops
-from selfreid.projection import centre
 from selfreid.space import Space
 from selfreid.strangers import Strangers
 from selfreid.threads import blas_threads, in_chunks
 
 _CHUNK = 32  # crops whose codes are still in cache when they are projected
-_COSINE = Space(None, unit=True)
+_VECTOR_CHUNK = 1024
 _replacing = threading.Lock()  # cameras may adapt one model from their own threads
 os.register_at_fork(
     before=_replacing.acquire, after_in_parent=_replacing.release, after_in_child=_replacing.release
@@ -145,10 +144,11 @@ class Model:
         """
         embedder = (self._learned or self._state()).embedder
         if embedder is None:
-            return _unit_rows(*_own_vectors(crops, boxes, None))
+            return vectors.unit_rows(*vectors.as_blocks(crops, None, boxes))
         count, read = self._reader(embedder, crops, boxes, color, box_format)
         cameras = embedder.means.rows(camera, count)
-        if count <= _CHUNK and workers == 1:
+        chunk = _CHUNK if self.descriptor else _VECTOR_CHUNK
+        if count <= chunk and workers == 1:
             return embedder(*read(0, count), cameras)
         out = np.empty((count, embedder.space.dim or 0), np.float32)
 
@@ -156,7 +156,7 @@ class Model:
             some = cameras if isinstance(cameras, int) else cameras[start:stop]
             out[start:stop] = embedder(*read(start, stop), some)
 
-        in_chunks(job, count, _CHUNK, workers)
+        in_chunks(job, count, chunk, workers)
         return out
 
     def adapt(
@@ -177,10 +177,8 @@ class Model:
         name = str(labels(camera, 1, "camera")[0])
         time = None if time is None else finite_number(time, "time")
         count, read = self._reader(embedder, crops, boxes, color, box_format)
-        raw, usable = (
-            np.empty((count, embedder.projection.outputs), np.float32),
-            np.empty(count, bool),
-        )
+        raw = np.empty((count, embedder.projection.outputs), np.float32)
+        usable = np.empty(count, bool)
 
         def job(start: int, stop: int) -> None:
             rows, usable[start:stop] = read(start, stop)
@@ -202,7 +200,7 @@ class Model:
         if (descriptor := self.descriptor) is not None:
             source = as_crops(crops, boxes, color=color, box_format=box_format)
             return len(source), lambda start, stop: descriptor.codes(source, start, stop)
-        blocks, usable = _own_vectors(crops, boxes, embedder.blocks)
+        blocks, usable = vectors.as_blocks(crops, embedder.blocks, boxes)
         return len(usable), lambda a, b: (vectors.joined(blocks, slice(a, b)), usable[a:b])
 
     def distances(self, probes: Any, gallery: Any, *, workers: int = 1) -> Floats:
@@ -217,7 +215,7 @@ class Model:
     def space(self) -> Space:
         """The layout of embeddings and the distance between them."""
         embedder = self._state().embedder
-        return embedder.space if embedder else _COSINE
+        return embedder.space if embedder else vectors.COSINE
 
     @property
     def dim(self) -> int | None:
@@ -251,11 +249,10 @@ class Model:
 
     def _state(self) -> Learned:
         if self._learned is None:
-            if self.descriptor is None:
-                self._learned = Learned(None, "cosine", {})
-            else:
-                self.adopt(Embedder.untrained(self.descriptor), {}, None)
-        assert self._learned is not None
+            embedder = self.descriptor and Embedder.untrained(self.descriptor)
+            fingerprint = embedder.fingerprint(self.settings.descriptor) if embedder else "cosine"
+            with _replacing:  # another thread may have got there first
+                self._learned = self._learned or Learned(embedder, fingerprint, {})
         return self._learned
 
     def save(self, path: storage.Path) -> None:
@@ -299,19 +296,3 @@ class Model:
 
 def _lost_learner(*_: object) -> Array:
     raise ValueError("this model's learner was a function, which no file holds: make a new Model")
-
-
-def _own_vectors(
-    given: Any, boxes: Any, widths: tuple[int, ...] | None
-) -> tuple[list[Floats], Bools]:
-    if boxes is not None:
-        raise ValueError("a model with descriptor=None takes vectors, not a frame and boxes")
-    return vectors.as_blocks(given, widths)
-
-
-def _unit_rows(blocks: list[Floats], usable: Bools) -> Floats:
-    """Plain cosine: each block at unit length, then the whole row."""
-    copies = [block.copy() for block in blocks]
-    for block in copies:
-        centre(block, np.zeros((1, block.shape[1]), np.float32), 0, usable, block.shape[1], True)
-    return copies[0] if len(copies) == 1 else np.hstack(copies) / np.float32(np.sqrt(len(copies)))

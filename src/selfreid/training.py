@@ -55,8 +55,7 @@ def finish(
     strangers = None
     if thresholds:
         held_out = hold_out(reduced, settings, tuning, progress)
-        embedded = _embed(embedder, training)
-        strangers = Strangers.learn(held_out, training, embedded, tracks=tracks, spans=spans)
+        strangers = Strangers.learn(held_out, training, tracks=tracks, spans=spans)
     if strangers is None:
         reason = "there are too few people" if thresholds else "thresholds=False"
         report["not_measured"] = [f"how near strangers come: {reason}"]

@@ -7,33 +7,48 @@ from typing import Any
 import numpy as np
 
 from selfreid.arrays import Bools, Floats
+from selfreid.projection import centre
 from selfreid.space import Space
 
-_ANY_WIDTH = Space(None, unit=True)
+COSINE = Space(None, unit=True)
+_NAME = "the vectors of a model with descriptor=None"
 
 
-def as_blocks(vectors: Any, widths: tuple[int, ...] | None = None) -> tuple[list[Floats], Bools]:
+def as_blocks(
+    vectors: Any, widths: tuple[int, ...] | None = None, boxes: Any = None
+) -> tuple[list[Floats], Bools]:
     """An array (n, d), or a tuple of them, as checked blocks, and the rows that none has zeroed.
 
     `widths` are those that a fitted model expects.
     """
-    given = vectors if isinstance(vectors, tuple) and vectors else (vectors,)
-    name = "the vectors of a model with descriptor=None"
-    blocks = [_ANY_WIDTH.rows(block, name) for block in given]
-    if any(len(block) != len(blocks[0]) for block in blocks):
-        counts = [len(block) for block in blocks]
-        raise ValueError(f"the blocks must have the same number of rows, not {counts}")
-    if widths and not len(blocks[0]):
-        blocks = [np.empty((0, width), np.float32) for width in widths]
-    found = tuple(block.shape[1] for block in blocks)
+    if boxes is not None:
+        raise ValueError("a model with descriptor=None takes vectors, not a frame and boxes")
+    first, *others = vectors if isinstance(vectors, tuple) and vectors else (vectors,)
+    blocks = [COSINE.rows(first, _NAME)]
+    usable = COSINE.usable(blocks[0], "the vectors")
+    found: tuple[int, ...] = blocks[0].shape[1:]
+    for other in others:
+        blocks.append(block := COSINE.rows(other, _NAME))
+        if len(block) != len(usable):
+            counts = f"{len(usable)} and {len(block)}"
+            raise ValueError(f"the blocks must have the same number of rows, not {counts}")
+        usable &= COSINE.usable(block, "the vectors")
+        found += block.shape[1:]
     if widths and found != widths:
-        raise ValueError(f"this model was fitted on blocks of width {widths}, not {found}")
-    usable = _ANY_WIDTH.usable(blocks[0], "the vectors")
-    for block in blocks[1:]:
-        usable &= _ANY_WIDTH.usable(block, "the vectors")
+        if len(usable):
+            raise ValueError(f"this model was fitted on blocks of width {widths}, not {found}")
+        blocks = [np.empty((0, width), np.float32) for width in widths]
     return blocks, usable
 
 
 def joined(blocks: list[Floats], rows: Any) -> Floats:
     """These rows of all blocks, side by side."""
     return blocks[0][rows] if len(blocks) == 1 else np.hstack([block[rows] for block in blocks])
+
+
+def unit_rows(blocks: list[Floats], usable: Bools) -> Floats:
+    """Plain cosine: each block at unit length, then the whole row."""
+    copies = [block.copy() for block in blocks]
+    for block in copies:
+        centre(block, np.zeros((1, block.shape[1]), np.float32), 0, usable, block.shape[1], True)
+    return copies[0] if len(copies) == 1 else np.hstack(copies) / np.float32(np.sqrt(len(copies)))

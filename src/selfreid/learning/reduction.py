@@ -131,7 +131,7 @@ def _pieces(training: TrainingSet, means: Floats, which: Ints) -> tuple[Floats, 
     rows = first[chosen]
     wholes = training.combined(averaging(group).tocsr()[chosen].tocsc()) - means[which[rows]]
     width = wholes.shape[1]
-    heights = getattr(training.descriptor, "heights", np.arange(width) / width)
+    heights = training.descriptor.heights if training.descriptor else np.arange(width) / width
     count = min(max(600 // len(rows), 6), 16)
     windows = np.exp(-2.5 * (heights * count - 0.5 - np.arange(count)[:, None]) ** 2)
     windows[windows < 1e-4] = 0  # denormal floats would slow every product
