@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 import pytest
+from conftest import DATA
 
 import selfreid
-from conftest import DATA
 
 
 def normalised(rows):

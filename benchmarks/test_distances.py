@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-
 from embeddings import case
-from reference import distance as reference
 from test_limits import against_limit, multiply_add, reading  # noqa: F401
+
+from reference import distance as reference
 
 
 @pytest.mark.parametrize("probes", [1, 256])

@@ -8,11 +8,11 @@ import os
 import faiss
 import numpy as np
 import pytest
+from embeddings import case, normalised, random_rows, tracks
+from test_limits import against_limit, multiply_add, reading  # noqa: F401
 
 import selfreid
-from embeddings import case, normalised, random_rows, tracks
 from reference import distance as reference
-from test_limits import against_limit, multiply_add, reading  # noqa: F401
 
 faiss.omp_set_num_threads(1)
 # FAISS turns to BLAS when probes x dimensions reaches this. At its default, 256 probes are searched

@@ -2,11 +2,11 @@ import pickle
 
 import numpy as np
 import pytest
+from spaces import draw
 
 from reference import distance as reference
 from selfreid import storage
 from selfreid.space import Space
-from spaces import draw
 
 PAPER = Space(10, unit=False, categories=2, alpha=0.5)
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from spaces import draw, spaces
 
 from reference import distance as reference
 from selfreid import _kernels
 from selfreid.space import Space
-from spaces import draw, spaces
 
 
 def distances(level, space, probes, gallery, bias=None):

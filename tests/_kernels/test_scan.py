@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from spaces import SHAPES, assert_ranks, draw, spaces
 
 from selfreid import _kernels
 from selfreid.space import Space
-from spaces import SHAPES, assert_ranks, draw, spaces
 
 
 def indexed(level, space, rows, bias, keys):

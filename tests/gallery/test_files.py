@@ -7,11 +7,11 @@ import time
 
 import numpy as np
 import pytest
+from spaces import model_of
 
 import selfreid
 from selfreid import Gallery, storage
 from selfreid.space import Space
-from spaces import model_of
 
 COSINE = selfreid.Model(descriptor=None)
 ROWS = np.random.default_rng(0).standard_normal((3, 16), np.float32)

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from spaces import assert_ranks, draw, model_of
 
 import selfreid
 from selfreid import Gallery, synthetic
 from selfreid.space import Space
-from spaces import assert_ranks, draw, model_of
 
 KEYS = st.sampled_from([0, 1, -1, -2, 2**62, -(2**62) - 1, 2**70, "", "1", "ann", "\ud800\0"])
 

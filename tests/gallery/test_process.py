@@ -9,10 +9,10 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from spaces import draw, model_of
 
 from selfreid import Gallery, _kernels
 from selfreid.space import Space
-from spaces import draw, model_of
 
 SPACE = Space(64, unit=True)
 ROWS = draw(SPACE, 8000, np.random.default_rng(0))

@@ -139,6 +139,7 @@ cdef inline void code_tiles(
     cdef int *place
     cdef i32v total
     cdef Py_ssize_t first, start, at, i, j, run = rows // streams, steps = (width + 3) // 4
+    cdef Py_ssize_t apart = run * 4 * steps
     for at in range(steps):
         for i in range(count):
             memcpy(quads + at * count + i, probes[i].codes + 4 * at, 4)
@@ -151,7 +152,7 @@ cdef inline void code_tiles(
                     sums[i][j] = <narrowv>splat_i32(probes[i].starts[start])
             while True:
                 for j in range(2 * streams):
-                    vectors[j] = load_u8(codes + (j >> 1) * run * 4 * steps + (j & 1) * VECTOR_BYTES)
+                    vectors[j] = load_u8(codes + (j >> 1) * apart + (j & 1) * VECTOR_BYTES)
                 for i in range(count):
                     for j in range(2 * streams):
                         sums[i][j] = dot_narrow(sums[i][j], vectors[j], splat_quad(quad + i))

@@ -86,6 +86,7 @@ def digest(
 ):
     """The NH hash of each row's bits. Under a random key, two rows collide with chance <= 2^-32."""
     cdef Py_ssize_t i, j, half = (rows.shape[1] + 1) // 2, rest = rows.shape[1] - half
+    cdef unsigned int low, high
     cdef unsigned long long total
     if key.shape[0] != 2 * half or out.shape[0] != rows.shape[0]:
         raise ValueError("shapes do not match")
@@ -93,7 +94,8 @@ def digest(
         for i in range(rows.shape[0]):
             total = 0
             for j in range(half):  # in an odd width, the middle value is in two pairs
-                total += <unsigned long long>(rows[i, j] + key[j]) * (rows[i, rest + j] + key[half + j])
+                low, high = rows[i, j] + key[j], rows[i, rest + j] + key[half + j]
+                total += <unsigned long long>low * high
             out[i] = total
 
 

@@ -153,9 +153,9 @@ cdef class Keys:
         cdef int owner, entry
         while last and batch.tags[last - 1] < HASHED:
             last -= 1
-        if last:
-            self.objects += [None] * (self.used + last - len(self.objects))
-        if batch.count > self.capacity - self.used or (last and len(self.objects) < self.used + last):
+        while last and len(self.objects) < self.used + last:
+            self.objects.append(None)
+        if batch.count > self.capacity - self.used:
             raise ValueError("there is no room for these keys")
         for i in range(batch.count):
             entry, slot = self.used, self.place(batch, i)
@@ -205,7 +205,7 @@ cdef class Keys:
         return chosen
 
     def of(self, const long long[::1] entries not None):
-        """The key of each of these live entries: an int64 array while no key has needed an object."""
+        """These live entries' keys: as an int64 array, unless some key has needed an object."""
         cdef long long[::1] tags = np.array(entries, np.int64)
         cdef Py_ssize_t i
         for i in range(tags.shape[0]):

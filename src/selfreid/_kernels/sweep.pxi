@@ -159,7 +159,7 @@ cdef void sweep(Search *s, const Probe **order, Py_ssize_t count) noexcept nogil
 
 
 cdef inline bint prepare(Search *s, const Probe **probe, Py_ssize_t first) noexcept nogil:
-    """Make room on a probe's waiting list for the next chunk. Returns whether to scan its floats."""
+    """Make room on a probe's waiting list for a chunk. Returns whether to scan its floats."""
     cdef Query *query = <Query *>probe[0]
     cdef Py_ssize_t waiting, taken
     if query.found.waiting > s.patience:
@@ -242,7 +242,9 @@ cdef inline void collect(
             if coded:
                 dot = dot_bound(&q.coded[0], sums + j, scales + j)
                 other_dot = dot_bound(&q.coded[1], other_sums + j, scales + other + j)
-            found[i] = finish(m, &q.probe, dot, other_dot, squares + j, squares + other + j, bias + j)
+            found[i] = finish(
+                m, &q.probe, dot, other_dot, squares + j, squares + other + j, bias + j
+            )
             least = min_f32(least, found[i]) if i else found[i]
         if not greater_bits(threshold, least):
             continue

@@ -136,6 +136,7 @@ class Gallery:
         if not keys:
             return [None] * len(hits.keys)
         if max_distance is None:
+            assert strangers is not None
             max_distance = strangers.threshold(false_accept, keys=keys, entries=entries)
         near = hits.distances[:, 0].astype(np.float64) <= max_distance
         return np.where(near, hits.keys[:, 0], None).tolist()  # type: ignore[call-overload]

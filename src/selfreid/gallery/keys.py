@@ -26,7 +26,7 @@ def as_key(value: Any) -> Key:
 
 
 def as_keys(values: Any, count: int | None = None) -> Keys:
-    """Keys as the kernel takes them. If there must be `count`, one key alone stands for them all."""
+    """Keys as the kernel takes them. If there must be `count`, one alone stands for them all."""
     keys: Keys
     if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind == "i":
         keys = values.astype(np.int64)
