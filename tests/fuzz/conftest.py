@@ -1,6 +1,7 @@
 """A seeded fuzzer. SELFREID_FUZZ is how many inputs each target gets, or a range: 70:71."""
 
 import faulthandler
+import linecache
 import os
 import random
 import sys
@@ -11,8 +12,6 @@ from pathlib import Path
 
 import pytest
 
-import selfreid
-
 HANG_SECONDS = 120
 _first, _, _last = os.environ.get("SELFREID_FUZZ", "300").rpartition(":")
 INPUTS = range(int(_first or 0), int(_last))
@@ -20,9 +19,10 @@ INPUTS = range(int(_first or 0), int(_last))
 
 def is_clear(error):
     """Whether the library raised it on purpose, unlike an error that leaks out of NumPy."""
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    ours = place.filename.startswith(os.path.dirname(selfreid.__file__))
-    return isinstance(error, ValueError) and ours and place.line.startswith("raise")
+    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+    file = frame.f_code.co_filename
+    ours = frame.f_globals["__name__"].startswith("selfreid.")
+    return isinstance(error, ValueError) and ours and "raise " in linecache.getline(file, line)
 
 
 @pytest.fixture
@@ -47,8 +47,7 @@ def fuzz():
                     if not allowed(error):
                         places = traceback.extract_tb(error.__traceback__)[-3:]
                         trail = " > ".join(f"{Path(p.filename).name}:{p.lineno}" for p in places)
-                        notes = " ".join(getattr(error, "__notes__", ()))
-                        faults.setdefault(trail, f"input {number}: {error!r:.150} {notes:.200}")
+                        faults.setdefault(trail, f"input {number}: {error!r:.150}")
         finally:
             faulthandler.cancel_dump_traceback_later()
         print(dict(outcomes))

@@ -25,6 +25,7 @@ class Saved:
         self.data = self.path.read_bytes()
         with np.load(self.path) as file:
             self.arrays = dict(file)
+        self.members = {name: _member(array) for name, array in self.arrays.items()}
         self.header = json.loads(self.arrays.pop("header").tobytes())
 
     def damaged(self, rng):
@@ -52,12 +53,16 @@ class Saved:
         garbled = rng.choice(list(arrays)) if rng.random() < 0.1 else None
         with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
             for name, array in arrays.items():
-                np.save(member := io.BytesIO(), array)
-                data = member.getvalue()
+                data = self.members[name] if array is self.arrays.get(name) else _member(array)
                 if name == garbled:  # under a good checksum
                     data = mutations.of_bytes(rng, data[:400]) + data[400:]
                 archive.writestr(f"{name}.npy", data)
         return file.getvalue()
+
+
+def _member(array):
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
 
 
 @pytest.fixture(scope="module")
