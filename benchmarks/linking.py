@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 from unseen import DATA, options, print_table, trials
@@ -46,6 +47,20 @@ def replay(unseen, rng, people=35, returning=1.0):
     return played, [key[0] for key in chosen]
 
 
+def inherited(unseen):
+    """Whether the id stays when a track goes on as the next person's in the same camera."""
+    tracks, kept = unseen.tracks(), []
+    for before, after in pairwise(sorted(tracks, key=lambda key: key[::-1])):
+        if before[1] == after[1]:
+            people = selfreid.Identities(unseen.model)
+            given = [
+                people.update(row, [1], camera=after[1], time=frame / 5)[0].person
+                for frame, row in enumerate([*tracks[before], *tracks[after]])
+            ]
+            kept.append(given[-1] == next(filter(None, given)))
+    return np.mean(kept)
+
+
 def ward(args):
     cases = {
         "35 people, who all return": (online, {}, {}),
@@ -57,9 +72,10 @@ def ward(args):
         "Offline, 35 people, who all return": (cluster, {}, {}),
         "Offline, a fifth return": (cluster, {"returning": 0.2}, {}),
     }
-    rows = [[name] for name in cases]
+    rows, kept = [[name] for name in cases], []
     for how in ("default", "calibrated"):
         unseen = list(trials(args, "ward", how))
+        kept.append(f"{np.mean([inherited(trial) for trial in unseen]):.1%}")
         for row, (link, crowd, settings) in zip(rows, cases.values(), strict=True):
             rng, total = np.random.default_rng(args.seed), np.zeros(3)
             for trial in unseen * ORDERS:
@@ -67,6 +83,7 @@ def ward(args):
                 total += pair_counts(link(trial.model, tracks, **settings), truth)
             row += [f"{total[0] / total[1]:.1%}", f"{total[0] / total[2]:.1%}"]
     print_table(["Replay", "Fitted: precision", "Recall", "Calibrated: precision", "Recall"], rows)
+    print_table(["Jumps that keep the old id, fitted", "Calibrated"], [kept])
 
 
 def viper(args):

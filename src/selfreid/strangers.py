@@ -77,7 +77,6 @@ class Strangers:
         cls,
         held_out: list[HeldOut],
         training: TrainingSet,
-        _embedded: object = None,
         *,
         tracks: Ints | None = None,
         spans: Array | None = None,

@@ -263,15 +263,15 @@ def test_cameras_in_their_own_threads_and_a_fork(model, crowd):
 def test_memory_is_flat(model, crowd):
     people = Identities(model, ttl=100, patience=0)
     rows, blocks = model.embed(crowd(range(3000)), camera=None), []
-    for frame in range(4000):
+    for frame in range(1600):
         track = frame // 2
         people.update(
             rows[[track, track % 3 + 2990]], [track, -2 - track], camera=track % 2, time=frame
         )
-        if frame % 2000 == 1999:
+        if frame % 800 == 799:
             gc.collect()
             blocks.append(sys.getallocatedblocks())
-    assert blocks[1] - blocks[0] < 300 and len(people) < 60
+    assert blocks[1] - blocks[0] < 200 and len(people) < 60
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from selfreid.identities.memory import Memory, Person
 from selfreid.identities.site import SKEW, Site
 
 SHORTLIST = 4  # people with the nearest views, and one more for each rival track
+MAX_SHORTLIST = 64
 _CHUNK = 64  # tracks whose distances to everyone are held at once
 
 
@@ -51,7 +52,7 @@ def assign(
             tracks[some], memory.distances(probes[some], bias[some]), strict=True
         ):
             near = _near_people(track, row, usual.loosest, memory, site)
-            for person in islice(near, SHORTLIST + len(tracks) - 1):
+            for person in islice(near, min(SHORTLIST + len(tracks) - 1, MAX_SHORTLIST)):
                 claims += [(match, track) for match in _matches(person, row, camera, limits)]
 
     matches: dict[Followed, Match] = {}

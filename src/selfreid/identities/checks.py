@@ -9,6 +9,7 @@ import numpy as np
 
 from selfreid.arrays import finite_number, labels
 
+MAX_ROWS = 10_000
 UNCONFIRMED = "-1"  # trackers' id for a detection that is in no track
 
 
@@ -32,6 +33,8 @@ def duration(value: Any, name: str, least: float = 0) -> float:
 
 def track_names(track_ids: Any, count: int) -> list[str]:
     """The track ids of one frame's `count` rows."""
+    if count > MAX_ROWS:
+        raise ValueError(f"update takes one frame, of at most {MAX_ROWS:,} rows, not {count:,}")
     if track_ids is None and not count:  # as trackers give for an empty frame
         return []
     given = np.asarray(track_ids)
