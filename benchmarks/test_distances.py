@@ -31,13 +31,18 @@ def test_default_model_on_a_new_gallery(race, probes):
 
 
 def test_default_model_on_the_same_gallery(race):
-    """We must recognise the rows to reuse their biases, and NumPy is handed them."""
+    """Both sides reuse the biases, once they have seen that the rows are the same."""
     model, gallery, p = case("real", 96, 10_000, 1)
-    bias = model.bias(gallery)
+    last, bias = gallery.copy(), model.bias(gallery)
+
+    def remembered():
+        known = bias if np.array_equal(gallery, last) else None
+        return reference.distances(model.space, p, gallery, known)
+
     race(
         "distances, 1 x 10,000 rows seen before, default model",
         lambda: model.distances(p, gallery),
-        {"NumPy, given the biases": lambda: reference.distances(model.space, p, gallery, bias)},
+        {"NumPy": remembered},
     )
 
 

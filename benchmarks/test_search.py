@@ -4,6 +4,8 @@ The peers rank by inner product alone, so on real embeddings they are spared the
 """
 
 import os
+from functools import lru_cache
+from itertools import cycle, product
 
 import faiss
 import numpy as np
@@ -44,31 +46,42 @@ def exact_peers(rows, probes, k=10):
     return {"FAISS flat": lambda: index.search(probes, k), "NumPy": lambda: plain.search(probes, k)}
 
 
-@pytest.mark.parametrize("count", [100, 1000, 10_000, 100_000, 1_000_000])
-@DIMS
-@SOURCES
-def test_one_probe(race, benchmark, source, dim, count):
-    model, rows, probe = case(source, dim, count, 1)
-    gallery, work = filled(model, rows), f"top 10 of {count:,} {source} rows of {dim}, one probe"
-    race(work, lambda: gallery.search(probe), exact_peers(rows, probe), 4 if count > 1000 else 2)
-
-
-@pytest.mark.parametrize("count", [10_000, 100_000, 1_000_000])
-@DIMS
-@SOURCES
-def test_one_probe_against_inexact_search(race, source, dim, count):
-    model, rows, probe = case(source, dim, count, 1)
-    gallery = filled(model, rows)
-    index = faiss.IndexScalarQuantizer(
-        dim, faiss.ScalarQuantizer.QT_8bit, faiss.METRIC_INNER_PRODUCT
-    )
+def quantised(rows):
+    kind = faiss.ScalarQuantizer.QT_8bit
+    index = faiss.IndexScalarQuantizer(rows.shape[1], kind, faiss.METRIC_INNER_PRODUCT)
     index.train(rows[:10_000])
     index.add(rows)
-    race(
-        f"top 10 of {count:,} {source} rows of {dim}, one probe, against inexact",
-        lambda: gallery.search(probe),
-        {"FAISS SQ8": lambda: index.search(probe, 10)},
-    )
+    return index
+
+
+@lru_cache(1)
+def searchable(source, dim, count):
+    model, rows, probes = case(source, dim, count, 64)
+    return filled(model, rows), rows, probes[:, None]
+
+
+@pytest.mark.parametrize(
+    ("source", "dim", "count", "exact"),
+    [
+        (source, dim, count, exact)
+        for source, dim, count in product(
+            ["random", "real"], [96, 256], [10**n for n in range(2, 7)]
+        )
+        for exact in ([True, False] if count > 1000 else [True])
+    ],
+)
+def test_one_probe(race, source, dim, count, exact):
+    """Probes take turns, so that neither side's branches are learned by the CPU."""
+    gallery, rows, probes = searchable(source, dim, count)
+    work, ours, theirs = f"top 10 of {count:,} {source} rows of {dim}", cycle(probes), cycle(probes)
+    if exact:
+        index, plain = flat(rows), reference.Gallery(COSINE.space, rows)
+        peers = {"NumPy": lambda: plain.search(next(theirs), 10)}
+    else:
+        index, peers, work = quantised(rows), {}, f"{work}, against inexact"
+    peers["FAISS flat" if exact else "FAISS SQ8"] = lambda: index.search(next(theirs), 10)
+    target = 4 if exact and count > 1000 else 2
+    race(f"{work}, one probe", lambda: gallery.search(next(ours)), peers, target)
 
 
 @DIMS

@@ -263,7 +263,7 @@ cdef class Index:
         search.codes, search.scales = &self.codes[0, 0], &self.scales[0, 0]
         search.worst = <const Code *>&self.worst[0, 0]
         search.bench.k, search.among, search.sweeps = k, NULL, True
-        search.wanted = k * self.keys.live // max(self.keys.distinct, 1)
+        search.bench.wanted = k * min(max(self.keys.live // max(self.keys.distinct, 1), 1), 64)
         if among is not None:
             if not among.bits:
                 raise ValueError("a selection must come from `Keys.select`")

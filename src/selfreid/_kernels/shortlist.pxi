@@ -32,6 +32,7 @@ cdef struct Shortlist:
 # Working memory that the probes of one search share. All but `seen` hold k plus a waiting list.
 cdef struct Bench:
     Py_ssize_t k
+    Py_ssize_t wanted  # a guess at how many of the nearest entries it takes to find k keys
     int *chosen
     Rank *ranks
     Rank *spare
@@ -202,6 +203,11 @@ cdef inline Py_ssize_t list_bits(unsigned int bits, int first, int *out) noexcep
     They are written four at a time, since a loop that ends after a random count is mispredicted.
     """
     cdef Py_ssize_t count = count_bits(bits)
+    cdef int j
+    if count == STRIDE:
+        for j in range(STRIDE):
+            out[j] = first + j
+        return count
     while True:
         for j in range(4):
             out[j] = first + lowest_bit(bits | 1ULL << 32)
@@ -266,7 +272,7 @@ cdef Py_ssize_t settle(
     const Entries *entries, const Probe *probe, Shortlist *found, Bench *bench, Py_ssize_t leave
 ) noexcept nogil:
     """Shorten the waiting list to at most `leave`. Returns how many exact distances that took."""
-    cdef Py_ssize_t i, place, count, taken = 0, quota = bench.k
+    cdef Py_ssize_t i, place, count, taken = 0, quota = bench.wanted
     cdef float cut
     while found.waiting > leave:
         for i in range(found.waiting, padded(found.waiting)):

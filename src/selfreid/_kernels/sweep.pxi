@@ -20,7 +20,6 @@ cdef struct Search:
     const Code *worst
     const unsigned int *among  # a bit for each entry, or NULL for all
     bint sweeps  # False if `among` has so few that their exact distances are quicker
-    Py_ssize_t wanted  # the entries that k keys have, on average
     Bench bench
     Py_ssize_t chunk
     Py_ssize_t group
@@ -45,8 +44,8 @@ cdef size_t lay_out(Search *s, Py_ssize_t probes, char *memory) noexcept nogil:
     cdef Query query
     s.chunk = padded(min(<Py_ssize_t>CHUNK, count, 1 + (CHUNK_BYTES - 1) // (sides * width)))
     # Shortening a list takes k exact distances, which cost more the wider the rows are.
-    s.patience = 2 * width + 32 * max(k, s.wanted)
-    if count <= FEW_ENTRIES + s.patience:
+    s.patience = 2 * width + 32 * k + 4 * s.bench.wanted
+    if count <= FEW_ENTRIES + 2 * s.patience:
         s.patience = count
     cdef Py_ssize_t room = padded(s.patience + s.chunk) + STRIDE
     s.group = CODED_PROBES * sides
@@ -164,7 +163,7 @@ cdef inline bint prepare(Search *s, const Probe **probe, Py_ssize_t first) noexc
     cdef Py_ssize_t waiting, taken
     if query.found.waiting > s.patience:
         taken = settle(&s.entries, &query.probe, &query.found, &s.bench, s.patience // 2)
-        query.by_floats |= 4 * (taken - 2 * s.bench.k) > first - query.settled_at
+        query.by_floats |= 4 * (taken - 2 * s.bench.wanted) > first - query.settled_at
         query.settled_at = first
     if query.by_floats:  # see what the codes of a few entries would let through
         waiting = query.found.waiting
@@ -217,50 +216,57 @@ cdef Py_ssize_t scan_floats(
 
 
 cdef inline void collect(
-    const Search *s, Metric m, Query *query, const int *sums, bint coded,
+    const Search *s, Metric m, Query *query, int *sums, bint coded,
     Py_ssize_t first, Py_ssize_t size,
 ) noexcept nogil:
-    """Put on the waiting list each entry of a chunk whose bound is below the threshold.
+    """Turn a chunk's sums into bounds, in place, and let those below the threshold wait.
 
     One that only equals it would lose the tie, since the k best so far all came earlier.
     """
     cdef Query q = query[0]  # a copy, which the compiler knows that no store below can change
-    cdef Py_ssize_t other = q.probe.part * s.entries.capacity, at, i, j, count
+    cdef Py_ssize_t other = q.probe.part * s.entries.capacity, at, i, j, count = 0
     cdef const float *scales = s.scales + first
     cdef const float *squares = s.entries.squares + first
     cdef const float *bias = s.entries.bias + first
     cdef const int *other_sums = sums + CODED_PROBES * SUMS * (m.categories > 0)
-    cdef float *bounds = q.found.bounds + q.found.waiting
-    cdef int *entries = q.found.entries + q.found.waiting
-    cdef f32v found[8]  # a vector has at least four lanes
-    cdef f32v dot, other_dot, least, threshold = splat_f32(q.found.threshold)
-    cdef unsigned int below
+    cdef int promising[CHUNK]
+    cdef f32v dot, other_dot, bound, least, threshold = splat_f32(q.found.threshold)
     for at from 0 <= at < size by STRIDE:
-        for i in range(STRIDE // LANES):
-            j = at + i * LANES
+        least = threshold
+        for i from 0 <= i < STRIDE by LANES:
+            j = at + i
             dot, other_dot = load_f32(sums + j), load_f32(other_sums + j)
             if coded:
                 dot = dot_bound(&q.coded[0], sums + j, scales + j)
                 other_dot = dot_bound(&q.coded[1], other_sums + j, scales + other + j)
-            found[i] = finish(
-                m, &q.probe, dot, other_dot, squares + j, squares + other + j, bias + j
-            )
-            least = min_f32(least, found[i]) if i else found[i]
-        if not greater_bits(threshold, least):
-            continue
-        below = 0
-        for i in range(STRIDE // LANES):
-            store_f32(bounds + i * LANES, found[i])
-            below |= <unsigned int>greater_bits(threshold, found[i]) << i * LANES
-        below &= chosen_bits(s, first + at)
-        if below == 0xFFFFFFFFu:
-            count = STRIDE
-            for j in range(STRIDE):
-                entries[j] = <int>(first + at) + <int>j
-        else:
-            count = list_bits(below, first + at, entries)
-            for j in range(count):
-                bounds[j] = bounds[entries[j] - first - at]
-        bounds += count
-        entries += count
-    query.found.waiting = bounds - q.found.bounds
+            bound = finish(m, &q.probe, dot, other_dot, squares + j, squares + other + j, bias + j)
+            store_f32(sums + j, bound)
+            least = min_f32(least, bound) if i else bound
+        promising[count] = at  # noted without a branch, which would be mispredicted
+        count += greater_bits(threshold, least) != 0
+    if count:
+        enlist(s, &query.found, <float *>sums, first, promising, count)
+
+
+cdef void enlist(
+    const Search *s, Shortlist *found, const float *bounds, Py_ssize_t first,
+    const int *strides, Py_ssize_t stride_count,
+) noexcept nogil:
+    """Add the entries with a bound below the threshold, in these strides of a chunk."""
+    cdef int *entries = found.entries + found.waiting
+    cdef float *waiting = found.bounds + found.waiting
+    cdef f32v threshold = splat_f32(found.threshold)
+    cdef Py_ssize_t i, j, count = 0
+    cdef unsigned int below
+    cdef int at
+    for i in range(stride_count):
+        at, below = strides[i], 0
+        for j from 0 <= j < STRIDE by LANES:
+            below |= <unsigned int>greater_bits(threshold, load_f32(bounds + at + j)) << j
+        count += list_bits(below & chosen_bits(s, first + at), first + at, entries + count)
+    if count and entries[count - 1] == first + count - 1:
+        memcpy(waiting, bounds, count * sizeof(float))
+    else:
+        for i in range(count):
+            waiting[i] = bounds[entries[i] - first]
+    found.waiting += count
