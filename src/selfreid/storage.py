@@ -72,6 +72,8 @@ class Stored:
     def __init__(self, path: Path, kind: str, fingerprint: str | None = None) -> None:
         """Read a file of this `kind`, which must come from the model with this `fingerprint`."""
         self.path = os.fspath(path)
+        # A model's numbers are multiplied together, and must not overflow float32 when they are.
+        self._largest = 1e15 if kind == "model" else 1e300
         with open(path, "rb") as file:
             try:
                 self._arrays = _read_arrays(file)
@@ -116,7 +118,8 @@ class Stored:
             f"{name} is {array.dtype} {array.shape}, not {np.dtype(dtype)} {shape}",
         )
         if array.dtype.kind == "f" and array.size:
-            self.require(np.isfinite([array.min(), array.max()]).all(), f"{name} is not finite")
+            largest = max(abs(float(array.min())), abs(float(array.max())))
+            self.require(largest <= self._largest, f"{name} is not finite, or is out of range")
         return array
 
 
