@@ -14,6 +14,7 @@ import numpy as np
 
 from selfreid import images
 from selfreid.arrays import Bytes
+from selfreid.images.files import check_size
 
 
 class Video:
@@ -22,6 +23,10 @@ class Video:
     def __init__(self, path: str, workers: int = 1) -> None:
         self.path, self.files, self._workers = path, [path], workers
         with self._opened() as stream:
+            try:
+                check_size(stream.height, stream.width)
+            except ValueError as error:
+                raise ValueError(f"cannot read the video {path}: {error}") from None
             rate = stream.average_rate or stream.guessed_rate
         self.fps = float(rate) if rate else None
 
