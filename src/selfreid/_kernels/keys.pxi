@@ -59,9 +59,11 @@ cdef class Batch:
         if type(keys) is list:
             self.objects = keys[:]
             self.count = len(self.objects)
-        else:
+        elif type(keys) is ndarray:
             numbers = keys
-            self.count = len(keys)
+            self.count = numbers.shape[0]
+        else:
+            raise TypeError("keys must be a list or an int64 array")
         self.tags = <long long *>malloc(8 * self.count + 1)
         if not self.tags:
             raise MemoryError

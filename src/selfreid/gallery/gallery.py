@@ -41,7 +41,7 @@ class Gallery:
         if not hasattr(model, "space"):
             raise TypeError(f"a gallery needs a selfreid.Model, not {type(model).__name__}")
         self.model = model
-        self._space, self._fingerprint = model.space, model.fingerprint
+        self._fingerprint, self._space = model.fingerprint, model.space
         self._turns = Turns()
         self._dim = self._space.dim  # None until the first entry, if the model takes any width
         self._index = scan.Index(self._space.form(self._dim or 1), 1)
@@ -236,7 +236,7 @@ class Gallery:
                 self._space.usable(probes, "probes")
 
         # Jobs are of equal size, and as many for each worker. A result costs some 10,000 products.
-        most = 1 + _PRODUCTS_PER_JOB // (index.keys.used * index.dim + 10_000 * k + 100_000)
+        most = 5 + _PRODUCTS_PER_JOB // (index.keys.used * index.dim + 10_000 * k + 100_000)
         rounds = -(-len(probes) // (most * workers)) or 1
         in_chunks(fill, len(probes), -(-len(probes) // (rounds * workers)) or 1, workers)
         return hits, searched.distinct, searched.live
