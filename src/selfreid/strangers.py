@@ -101,9 +101,12 @@ class Strangers:
         if asked != (false_accept, keys, entries):
             self.require_evidence(false_accept, keys)
             rarity = _rarity(false_accept, keys * (entries / keys) ** self.growth)
-            # Thin evidence errs both ways, and errors of one way cost more than the others save.
-            rarity += min(20 / self.pairs**0.5, 1)
-            distance = min([tail.at(rarity) for tail in self._searched])
+            # Thin evidence errs both ways, and more so further out. Errors of one way cost more
+            # than the others save, so the mean rate needs a margin.
+            doubt = min(20 / self.pairs**0.5, 1)
+            distance = min(
+                tail.at(rarity + doubt * max((rarity - tail.depth) / 3, 1)) for tail in self._searched
+            )
             self._last = (false_accept, keys, entries), distance
         return distance
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +13,11 @@ from selfreid.identities.following import Followed
 from selfreid.identities.limits import Limits, Strictness
 from selfreid.identities.memory import Memory, Person
 from selfreid.identities.site import SKEW, Site
+from selfreid.linkage import directions
 
 SHORTLIST = 4  # people with the nearest views, and one more for each rival track
 MAX_SHORTLIST = 64
+RIVAL = 0.4  # the least cosine between two tracks that could both match one person
 _CHUNK = 64  # tracks whose distances to everyone are held at once
 
 
@@ -29,11 +31,19 @@ class Match(NamedTuple):
 
 
 def assign(
-    tracks: list[Followed], memory: Memory, site: Site, strictness: Strictness
+    ready: list[Followed], others: list[Followed], memory: Memory, site: Site, strictness: Strictness
 ) -> dict[Followed, Match]:
-    """The match of each track that has one. The surest claim is met first."""
+    """The match of each track that has one. The surest claim is met first.
+
+    The `others` are not yet ready, but one that resembles a `ready` track may have a better claim.
+    """
     if not memory.people:
         return {}
+    tracks = ready
+    if others:
+        looks = directions(np.array([track.sums[1] for track in ready + others]))
+        alike = np.einsum("ik,jk->ij", looks[len(ready) :], looks[: len(ready)]).max(axis=1)
+        tracks = ready + list(compress(others, (alike > RIVAL).tolist()))
     camera, start = tracks[0].camera, max(track.start for track in tracks)
     # Someone in plain view elsewhere is no candidate: they need no fresh row and use no rate.
     changed = memory.changed.values()

@@ -143,7 +143,7 @@ class Identities:
             if track is None:
                 return UNUSABLE
             if track.crops and not track.person:
-                self._decide([track], [track], forced=True)
+                self._decide([track], [], forced=True)
             self._end(track)
             return track.sighting if track.crops else UNUSABLE
 
@@ -234,7 +234,8 @@ class Identities:
                 known[name] = Followed(camera, name, time, looks.shape[1])
         tracks = [known[name] for name in names]
         cosines, sums = compare(tracks, looks)
-        pending = []
+        ready: list[Followed] = []
+        others: list[Followed] = []
         for row, track in enumerate(tracks):
             track.tick(time)
             if clean[row]:
@@ -243,19 +244,19 @@ class Identities:
                 if successor.ready(self._patience) and successor.frames > 1:
                     self._end(track)
                     tracks[row] = self._tracks.setdefault(camera, known)[track.name] = successor
-                    pending.append(successor)
+                    ready.append(successor)
             elif person := track.person:
                 person.seen[camera] = track.last
                 changed[person.id] = person
             elif track.crops:
-                pending.append(track)
-        if ready := [track for track in pending if track.ready(self._patience)]:
-            self._decide(ready, pending)
+                (ready if track.ready(self._patience) else others).append(track)
+        if ready:
+            self._decide(ready, others)
         return tracks
 
-    def _decide(self, ready: list[Followed], pending: list[Followed], forced: bool = False) -> None:
-        """Say who the `ready` tracks are. The other `pending` ones may have a better claim."""
-        matches = assign(pending, self._memory, self._site, self._strictness)
+    def _decide(self, ready: list[Followed], others: list[Followed], forced: bool = False) -> None:
+        """Say who the `ready` tracks are. Pending `others` may have a better claim."""
+        matches = assign(ready, others, self._memory, self._site, self._strictness)
         new = []
         for track in ready:
             match, spare = matches.get(track), slack(track.last - track.start)
