@@ -9,31 +9,29 @@ from __future__ import annotations
 
 import numpy as np
 
+from selfreid._kernels import distance, follow
 from selfreid.arrays import Array, Floats
 from selfreid.space import Space
 
 BIAS_SHARE = 0.75
-_COSINE = Space(None, unit=True)
 
 
 def directions(rows: Array) -> Floats:
     """`rows` at unit length. A row of zeros stays so."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    return rows / np.maximum(lengths, np.float32(1e-30))[:, None]
+    out = np.empty(rows.shape, np.float32)
+    follow.directions(np.ascontiguousarray(rows, np.float32), out)
+    return out
 
 
 def track_bias(space: Space, tracks: Floats) -> Floats:
     """What each track takes off its distance to any other."""
-    if space.references is None:
-        return np.zeros(len(tracks), np.float32)
-    if space.categories:
-        tracks = np.pad(tracks, ((0, 0), (0, (space.dim or 0) - tracks.shape[1])))
-    return space.bias(tracks) * np.float32(BIAS_SHARE)
+    bias = space.bias_of(tracks)
+    return np.zeros(len(tracks), np.float32) if bias is None else bias * np.float32(BIAS_SHARE)
 
 
 def track_distances(a: Floats, a_bias: Floats, b: Floats, b_bias: Floats) -> Floats:
     """(n, m) distances between tracks, given their `track_bias`."""
-    distances = _COSINE.distances(a, b)
-    distances -= a_bias[:, None]
-    distances -= b_bias
-    return distances
+    out = np.empty((len(a), len(b)), np.float32)
+    distance.distances((a.shape[1], 0, True, 1.0), a, b, b_bias, out, 0, len(b))
+    out -= a_bias[:, None]
+    return out

@@ -105,7 +105,8 @@ class Strangers:
             # than the others save, so the mean rate needs a margin.
             doubt = min(20 / self.pairs**0.5, 1)
             distance = min(
-                tail.at(rarity + doubt * max((rarity - tail.depth) / 3, 1)) for tail in self._searched
+                tail.at(rarity + doubt * max((rarity - tail.depth) / 3, 1))
+                for tail in self._searched
             )
             self._last = (false_accept, keys, entries), distance
         return distance

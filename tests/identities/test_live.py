@@ -112,6 +112,11 @@ def test_another_person_never_inherits_a_tracks_id(model, walk, visit, gap, fitt
     assert visit(people, 1, "b", 200).person == after[-1].person
 
 
+def test_ids_follow_the_people_when_two_tracks_swap(people, walk):
+    a, b = walk(people, {1: 0, 2: 1}, "a", 0)[-1]
+    assert [s.person for s in walk(people, {1: 1, 2: 0}, "a", 2)[-1]] == [b.person, a.person]
+
+
 def test_a_few_odd_crops_do_not_end_a_track(people, walk, visit):
     first = visit(people, 0, "a", 0, track=1)
     walk(people, {1: 1}, "a", 2, frames=3)
@@ -280,6 +285,7 @@ def test_memory_is_flat(model, crowd):
         ({"false_accept": 0}, "between 0 and 1"),
         ({"false_accept": 1e-12}, "max_distance="),
         ({"max_distance": 900}, "join everyone"),
+        ({"max_distance": -1e308}, "no one"),
         ({"ttl": -1}, "ttl"),
         ({"track_timeout": np.nan}, "track_timeout"),
         ({"max_people": 0}, "max_people"),

@@ -78,6 +78,8 @@ def test_a_damaged_array_is_refused(model, visit, tmp_path, name, damage):
     people.save(path := tmp_path / "people.npz")
     stored = arrays(path)
     array = stored[name]
+    if (name, damage) == ("looks", "negative"):
+        array = array.astype(np.float32)
     negative = array * np.nan if array.dtype.kind == "f" else -1 - array
     stored[name] = {"shorter": array[1:], "wider": np.c_[array, array], "negative": negative}[
         damage

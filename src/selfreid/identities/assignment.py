@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import compress, islice
 from typing import NamedTuple
@@ -15,9 +16,9 @@ from selfreid.identities.memory import Memory, Person
 from selfreid.identities.site import SKEW, Site
 from selfreid.linkage import directions
 
-SHORTLIST = 4  # people with the nearest views, and one more for each rival track
+SHORTLIST = 3  # people with the nearest views, and one more for each rival track
 MAX_SHORTLIST = 64
-RIVAL = 0.4  # the least cosine between two tracks that could both match one person
+RIVAL = 0.55  # the cosine under which two tracks are not expected to match one person
 _CHUNK = 64  # tracks whose distances to everyone are held at once
 
 
@@ -31,7 +32,11 @@ class Match(NamedTuple):
 
 
 def assign(
-    ready: list[Followed], others: list[Followed], memory: Memory, site: Site, strictness: Strictness
+    ready: list[Followed],
+    others: list[Followed],
+    memory: Memory,
+    site: Site,
+    strictness: Strictness,
 ) -> dict[Followed, Match]:
     """The match of each track that has one. The surest claim is met first.
 
@@ -47,13 +52,20 @@ def assign(
     camera, start = tracks[0].camera, max(track.start for track in tracks)
     # Someone in plain view elsewhere is no candidate: they need no fresh row and use no rate.
     changed = memory.changed.values()
-    free = [p for p in changed if not p.tracks or site.allows(p.seen, camera, start, SKEW)]
+    away = [
+        person
+        for person in changed
+        if person.seen.get(camera, -math.inf) < start or not person.tracks
+    ]
+    free = [p for p in away if not p.tracks or site.allows(p.seen, camera, start, SKEW)]
     probes, bias = memory.refresh(free, *(track.sums[1] for track in tracks))
     count = len(memory.people) - len(changed)
-    usual = strictness.among(count)
+    known = {1.0: strictness.among(count)}
 
     def limits(views_per_camera: float) -> Limits:
-        return usual if views_per_camera == 1 else strictness.among(count * views_per_camera**0.5)
+        if views_per_camera not in known:
+            known[views_per_camera] = strictness.among(count * views_per_camera**0.5)
+        return known[views_per_camera]
 
     claims = []
     for first in range(0, len(tracks), _CHUNK):
@@ -61,7 +73,7 @@ def assign(
         for track, row in zip(
             tracks[some], memory.distances(probes[some], bias[some]), strict=True
         ):
-            near = _near_people(track, row, usual.loosest, memory, site)
+            near = _near_people(track, row, limits(1).loosest, memory, site)
             for person in islice(near, min(SHORTLIST + len(tracks) - 1, MAX_SHORTLIST)):
                 claims += [(match, track) for match in _matches(person, row, camera, limits)]
 
@@ -78,8 +90,8 @@ def _near_people(
     track: Followed, distances: Floats, limit: float, memory: Memory, site: Site
 ) -> Iterator[Person]:
     """Those with a view within `limit` who could be where the track is, nearest first."""
-    rows, met = np.flatnonzero(distances <= limit), set()
-    for row in rows[np.argsort(distances[rows], kind="stable")].tolist():
+    (rows,), met = (distances <= limit).nonzero(), set()
+    for row in rows[distances[rows].argsort()].tolist():
         person = memory.views[row].person
         if person not in met and person.id not in memory.changed:
             met.add(person)
@@ -98,7 +110,7 @@ def _matches(
         views = [view for view in person.views if view.group == group]
         nearest: dict[str, float] = {}
         for view in views:
-            nearest[view.camera] = min(distances.item(view.row), nearest.get(view.camera, np.inf))
+            nearest[view.camera] = min(distances.item(view.row), nearest.get(view.camera, math.inf))
         own = limits(len(person.views) / len(nearest))
         distance = sum(nearest.values()) / len(nearest)
         excess = distance - sum(own.of(camera, other) for other in nearest) / len(nearest)

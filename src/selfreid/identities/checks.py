@@ -31,10 +31,14 @@ def duration(value: Any, name: str, least: float = 0) -> float:
     return seconds
 
 
+def check_frame(count: int) -> None:
+    if count > MAX_ROWS:
+        raise ValueError(f"one frame may have at most {MAX_ROWS:,} boxes, not {count:,}")
+
+
 def track_names(track_ids: Any, count: int) -> list[str]:
     """The track ids of one frame's `count` rows."""
-    if count > MAX_ROWS:
-        raise ValueError(f"update takes one frame, of at most {MAX_ROWS:,} rows, not {count:,}")
+    check_frame(count)
     if track_ids is None and not count:  # as trackers give for an empty frame
         return []
     given = np.asarray(track_ids)

@@ -20,17 +20,23 @@ class Drift:
         self._camera = camera
         self._latest: dict[int, None] = {}
         self._decisions = 0
-        self._warned = False
+        self._busy = self._warned = False
 
-    def note(self, number: int, memory: Memory) -> DriftWarning | None:
-        """Count a person who has entered. Returns a warning once for each spell of drift."""
+    def note(self, number: int) -> None:
+        """Count a person who has entered."""
         self._latest.pop(number, None)
         self._latest[number] = None
         if len(self._latest) > PEOPLE:
             del self._latest[next(iter(self._latest))]
         self._decisions += 1
-        if self._decisions % EVERY:
+        self._busy = True
+
+    def check(self, memory: Memory) -> DriftWarning | None:
+        """A warning, once for each spell of drift. The work waits for a frame with no decision."""
+        busy, self._busy = self._busy, False
+        if self._decisions < EVERY * (1 + busy):
             return None
+        self._decisions = 0
         newest = {
             number: view
             for number in self._latest

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
+from selfreid._kernels import follow
 from selfreid.arrays import Floats
 
 if TYPE_CHECKING:
     from selfreid.identities.memory import Person, View
 
 ENOUGH_CROPS, ENOUGH_SECONDS = 8, 0.8
-FEWEST_CROPS = 3
+FEWEST_CROPS, MOST_CROPS = 3, 64
 ALIKE = 0.6  # the share of a track's usual likeness under which a crop is someone else's
-_DECAY = np.array([[0.7], [0.998]], np.float32)  # of the recent sum, and of the whole track's
+RECENT_FADE, WHOLE_FADE = 0.7, 0.998  # with each crop, of a track's two sums
 
 
 class Sighting(NamedTuple):
@@ -61,30 +62,30 @@ class Followed:
         if self.successor:
             self.successor.tick(time)
 
-    def take(self, row: Floats, cosine: float, sums: Floats, least: float) -> bool:
-        """Take in a crop, with its results from `compare`. False if it is someone else's.
+    def take(self, rows: Floats, index: int, too_far: float) -> None:
+        """Take in a crop, or pass it to the successor if it is someone else's.
 
-        A crop of a steady track is also someone else's under the cosine `least`.
+        That of a steady track is also someone else's under the cosine `too_far`.
         """
-        usual = self.likeness
-        if self.crops >= FEWEST_CROPS and (
-            cosine < ALIKE * usual or (cosine < least and 1 - cosine > 4 * (1 - usual))
-        ):
-            if self.successor is None:
-                self.successor = Followed(self.camera, self.name, self.last, len(row))
-                self.successor.frames = 1
-            cosines, added = compare([self.successor], row[None])
-            self.successor.add(cosines[0], added[0])
-            return False
-        self.successor = None
-        self.add(cosine, sums)
-        return True
+        least = -2.0
+        if self.crops >= FEWEST_CROPS:
+            least = max(ALIKE * self.likeness, min(too_far, 1.0 - 4 * (1.01 - self.likeness)))
+        if self._add(rows, index, least):
+            self.successor = None
+            return
+        if self.successor is None:
+            self.successor = Followed(self.camera, self.name, self.last, self.sums.shape[1])
+            self.successor.frames = 1
+        self.successor._add(rows, index, -2.0)
 
-    def add(self, cosine: float, sums: Floats) -> None:
+    def _add(self, rows: Floats, index: int, least: float) -> bool:
+        cosine = follow.take(self.sums, rows, index, least, RECENT_FADE, WHOLE_FADE)
+        if cosine < least:
+            return False
         if self.crops:
             self.likeness += (cosine - self.likeness) / min(self.crops, 10)
         self.crops += 1
-        self.sums[:] = sums
+        return True
 
     def overdue(self, patience: float) -> bool:
         """Whether its next frame would come after `patience` has run out."""
@@ -92,17 +93,6 @@ class Followed:
 
     def ready(self, patience: float) -> bool:
         """Whether it is time to say who this is."""
-        if self.crops >= ENOUGH_CROPS and self.last - self.start >= ENOUGH_SECONDS:
+        if self.crops >= (ENOUGH_CROPS if self.last - self.start >= ENOUGH_SECONDS else MOST_CROPS):
             return True
         return self.crops >= min(FEWEST_CROPS, self.frames) and self.overdue(patience)
-
-
-def compare(tracks: list[Followed], rows: Floats) -> tuple[list[float], Floats]:
-    """Each unit row's cosine with its track's recent crops, and the track's sums with it added."""
-    sums = np.array([track.sums for track in tracks])
-    recent = sums[:, 0]
-    lengths = np.sqrt(np.einsum("ij,ij->i", recent, recent)) + np.float32(1e-30)
-    cosines = np.einsum("ij,ij->i", recent, rows) / lengths
-    sums *= _DECAY
-    sums += rows[:, None]
-    return cosines.tolist(), sums

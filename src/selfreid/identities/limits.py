@@ -40,10 +40,10 @@ class Strictness:
         self.max_distance, self._strangers = None, model.strangers
         if max_distance is not None:
             self.max_distance = finite_number(max_distance, "max_distance")
-            if self.max_distance > FARTHEST:
+            if abs(self.max_distance) > FARTHEST:
                 raise ValueError(
-                    f"max_distance={max_distance!r} would join everyone: tracks are compared by "
-                    f"2 - 2 cos, which is at most {FARTHEST:g}"
+                    f"max_distance={max_distance!r} would join everyone or no one: tracks are "
+                    f"compared by 2 - 2 cos less their biases, which is from -{FARTHEST:g} to {FARTHEST:g}"
                 )
         elif self._strangers is None:
             raise ValueError(

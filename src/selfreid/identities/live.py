@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 from selfreid import storage
 from selfreid.arrays import Floats, finite_number, whole_number
 from selfreid.identities.assignment import assign
-from selfreid.identities.boxes import spoiled
+from selfreid.identities.boxes import covered
 from selfreid.identities.checks import UNCONFIRMED, duration, label, track_names
-from selfreid.identities.drift import Drift, DriftWarning
-from selfreid.identities.following import PENDING, UNUSABLE, Followed, Sighting, compare
+from selfreid.identities.drift import Drift
+from selfreid.identities.following import PENDING, UNUSABLE, Followed, Sighting
 from selfreid.identities.limits import FALSE_ACCEPT, Strictness
 from selfreid.identities.memory import Memory, Person
 from selfreid.identities.site import Site, slack
-from selfreid.linkage import directions
 
 if TYPE_CHECKING:
     from selfreid.model import Model
@@ -72,11 +71,11 @@ class Identities:
         self._space, self._fingerprint = model.space, model.fingerprint
         self._dim = self._space.dim  # None until the first row, if the model takes any width
         fixed = self._strictness.max_distance
-        self._least_cosine = -1.0 if fixed is None or model.fitted else 1 - fixed / 2
+        self._too_far = -1.0 if fixed is None or model.fitted else 1 - fixed / 2
         self._memory = Memory(self._space)
         self._tracks: dict[str, dict[str, Followed]] = {}
+        self._clocks: dict[str, float] = {}  # the time of each camera's latest frame
         self._drifts: dict[str, Drift] = {}
-        self._warnings: list[DriftWarning] = []
 
     def __len__(self) -> int:
         return len(self._memory.people)
@@ -112,22 +111,21 @@ class Identities:
             rows = self._space.rows(embeddings, "embeddings", self._dim)
             usable = self._space.usable(rows, "embeddings").tolist()
             names = track_names(track_ids, len(rows))
-            covered = [False] * len(rows) if boxes is None else spoiled(boxes, box_format).tolist()
-            if len(covered) != len(rows):
-                raise ValueError(f"there are {len(rows)} embeddings but {len(covered)} boxes")
+            hidden = [False] * len(rows) if boxes is None else covered(boxes, box_format)
+            if len(hidden) != len(rows):
+                raise ValueError(f"there are {len(rows)} embeddings but {len(hidden)} boxes")
             self._expire(time, camera)
-            sightings = [PENDING if good else UNUSABLE for good in usable]
-            tracked = [row for row, name in enumerate(names) if name != UNCONFIRMED]
-            if tracked:
+            if names:
                 self._dim = rows.shape[1]
-                looks = directions(rows[tracked, : self._space.width])
-                clean = [usable[row] and not covered[row] for row in tracked]
-                tracks = self._follow(camera, [names[row] for row in tracked], looks, clean, time)
-                for row, track in zip(tracked, tracks, strict=True):
-                    if usable[row] and not track.successor:
-                        sightings[row] = track.sighting
-            due, self._warnings = self._warnings, []
-        for warning in due:
+            clean = [good and not bad for good, bad in zip(usable, hidden, strict=True)]
+            tracks = self._follow(camera, names, rows, clean, time)
+            sightings = [
+                (PENDING if not track or track.successor else track.sighting) if good else UNUSABLE
+                for track, good in zip(tracks, usable, strict=True)
+            ]
+            drift = self._drifts.get(camera)
+            warning = drift.check(self._memory) if drift else None
+        if warning:
             warnings.warn(warning, stacklevel=2)
         return sightings
 
@@ -225,25 +223,27 @@ class Identities:
         return self._memory.people[number]
 
     def _follow(
-        self, camera: str, names: list[str], looks: Floats, clean: list[bool], time: float
-    ) -> list[Followed]:
-        """Add a frame to its tracks, and decide those that are ready."""
+        self, camera: str, names: list[str], rows: Floats, clean: list[bool], time: float
+    ) -> list[Followed | None]:
+        """Add a frame to its tracks, and decide those that are ready. Returns each row's track."""
         known, changed = self._tracks.setdefault(camera, {}), self._memory.changed
-        for name in names:
-            if name not in known:
-                known[name] = Followed(camera, name, time, looks.shape[1])
-        tracks = [known[name] for name in names]
-        cosines, sums = compare(tracks, looks)
+        self._clocks[camera] = time
+        tracks = list(map(known.get, names))
         ready: list[Followed] = []
         others: list[Followed] = []
         for row, track in enumerate(tracks):
+            if track is None:
+                if (name := names[row]) == UNCONFIRMED:
+                    continue
+                width = self._space.width or rows.shape[1]
+                track = tracks[row] = known[name] = Followed(camera, name, time, width)
             track.tick(time)
             if clean[row]:
-                track.take(looks[row], cosines[row], sums[row], self._least_cosine)
+                track.take(rows, row, self._too_far)
             if successor := track.successor:
-                if successor.ready(self._patience) and successor.frames > 1:
+                if successor.frames > 1 and successor.ready(self._patience):
                     self._end(track)
-                    tracks[row] = self._tracks.setdefault(camera, known)[track.name] = successor
+                    tracks[row] = known[track.name] = successor
                     ready.append(successor)
             elif person := track.person:
                 person.seen[camera] = track.last
@@ -282,14 +282,10 @@ class Identities:
         track.view = self._memory.add_view(person, camera, group, track.sums[1])
         if self._space.references is not None:
             drift = self._drifts.get(camera) or self._drifts.setdefault(camera, Drift(camera))
-            if warning := drift.note(person.id, self._memory):
-                self._warnings.append(warning)
+            drift.note(person.id)
 
     def _end(self, track: Followed) -> None:
-        tracks = self._tracks[track.camera]
-        del tracks[track.name]
-        if not tracks:
-            del self._tracks[track.camera]
+        del self._tracks[track.camera][track.name]
         if person := track.person:
             del person.tracks[track.camera]
             self._memory.changed[person.id] = person
@@ -300,19 +296,21 @@ class Identities:
         self._memory.remove(person)
 
     def _make_room(self, extra: int) -> None:
-        """Erase those away the longest. Nobody in a track's latest frame has to go."""
+        """Erase those away the longest, but nobody who is in view."""
         while len(self) + extra > self._max_people:
-            spared = []
-            for tracks in self._tracks.values():
-                latest = max(track.last for track in tracks.values())
-                spared += [t.person for t in tracks.values() if t.person and t.last == latest]
-            if (person := self._memory.longest_unseen(spared)) is None:
+            if (person := self._memory.longest_unseen(self._in_view)) is None:
                 return
             self._erase(person)
+
+    def _in_view(self, person: Person) -> bool:
+        return any(track.last >= self._clocks[camera] for camera, track in person.tracks.items())
 
     def _expire(self, time: float, camera: str | None) -> None:
         """End tracks by their own camera's clock, and erase people by anyone's."""
         for name, tracks in list(self._tracks.items()):
+            if not tracks:
+                del self._tracks[name], self._clocks[name]
+                continue
             if camera in (name, None):
                 gone = [t for t in tracks.values() if abs(time - t.last) > self._timeout]
             elif abs(time - next(iter(tracks.values())).last) > self._ttl + self._timeout:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from selfreid._kernels import follow
 from selfreid.arrays import Array, Floats
-from selfreid.linkage import directions, track_bias, track_distances
+from selfreid.linkage import directions, track_bias
 from selfreid.space import Space
 from selfreid.storage import Stored
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from selfreid.identities.following import Followed
 
 MAX_VIEWS = 6
+UNIT = 32_767  # views are held as int16, since a decision's time goes on reading them all
 
 
 class View:
@@ -55,9 +58,10 @@ class Memory:
         self.people: dict[int, Person] = {}
         self.changed: dict[int, Person] = {}
         self.views: list[View] = []
-        self._looks = np.zeros((0, space.width or 0), np.float32)
+        self._looks = np.zeros((0, space.width or 0), np.int16)
         self._bias = np.zeros(0, np.float32)
         self._last = np.zeros(0)  # no later than when each row's person was last seen
+        self._earliest, self._latest = -math.inf, math.inf  # bounds of `_last`
         self._last_id = 0
 
     def enrol(self) -> Person:
@@ -77,7 +81,8 @@ class Memory:
             self._looks = np.pad(self._looks.reshape(row, len(total)), (room, (0, 0)))
             self._bias, self._last = np.pad(self._bias, room), np.pad(self._last, room)
         view = View(person, camera, group, row)
-        view.sum, self._last[row] = total, person.seen[camera]
+        view.sum = total
+        self._catch_up(view)
         self.views.append(view)
         person.views.append(view)
         self._thin(person)
@@ -122,7 +127,7 @@ class Memory:
     def looks(self, views: Iterable[View], *more: Floats) -> Floats:
         """The present direction of each view, and of `more` sums."""
         sums = [self._looks[view.row] if view.sum is None else view.sum for view in views]
-        return directions(np.array([*sums, *more]))
+        return directions(np.array([*sums, *more], np.float32))
 
     def refresh(self, people: list[Person], *sums: Floats) -> tuple[Floats, Floats]:
         """Bring these people's rows up to date. Returns the directions of `sums`, and their biases.
@@ -130,12 +135,12 @@ class Memory:
         Both need the model's references, which are thus read once.
         """
         views = [view for person in people for view in person.views if view.sum is not None]
-        looks, bias = self._looks[:0], self._bias[:0]
+        looks = bias = self._bias[:0]
         if views or sums:
             looks = self.looks(views, *sums)
             bias = track_bias(self._space, looks)
         for index, view in enumerate(views):
-            self._looks[view.row], self._bias[view.row] = looks[index], bias[index]
+            self._looks[view.row], self._bias[view.row] = _fixed(looks[index]), bias[index]
             track = view.person.tracks.get(view.camera)
             if track is None or track.view is not view:
                 view.sum = None
@@ -144,28 +149,42 @@ class Memory:
         return looks[len(views) :], bias[len(views) :]
 
     def distances(self, probes: Floats, bias: Floats) -> Floats:
-        """From each probe to each of `views`."""
+        """The `track_distances` from each probe to each of `views`."""
         count = len(self.views)
-        return track_distances(probes, bias, self._looks[:count], self._bias[:count])
+        out = np.empty((len(probes), count), np.float32)
+        follow.products(_fixed(probes), self._looks[:count], out)
+        out *= -2 / UNIT**2
+        out -= self._bias[:count]
+        out += 2 - bias[:, None]
+        return out
 
     def unseen(self, now: float, seconds: float) -> list[Person]:
         """Those last seen more than `seconds` from `now`, either way: a clock can be set back."""
+        if now - seconds <= self._earliest and self._latest <= now + seconds:
+            return []
         rows = np.flatnonzero(np.abs(self._last[: len(self.views)] - now) > seconds).tolist()
-        gone = (self.views[row].person for row in rows if abs(self._catch_up(row) - now) > seconds)
+        views = [self.views[row] for row in rows]
+        gone = [view.person for view in views if abs(self._catch_up(view) - now) > seconds]
+        last = self._last[: len(self.views)]
+        self._earliest, self._latest = float(last.min(initial=now)), float(last.max(initial=now))
         return list(dict.fromkeys(gone))
 
-    def longest_unseen(self, spared: Iterable[Person]) -> Person | None:
-        """The person who has been away the longest, of all but `spared`."""
+    def longest_unseen(self, spared: Callable[[Person], bool]) -> Person | None:
+        """The person who has been away the longest, of those who are not `spared`."""
         last = self._last[: len(self.views)].copy()
-        last[[view.row for person in spared for view in person.views]] = np.inf
-        while last[row := int(last.argmin())] < np.inf:
-            if last[row] == (seen := self._catch_up(row)):
-                return self.views[row].person
-            last[row] = seen
+        while last[row := int(last.argmin())] < math.inf:
+            view = self.views[row]
+            if last[row] != (seen := self._catch_up(view)):
+                last[row] = seen
+            elif spared(view.person):
+                last[row] = math.inf
+            else:
+                return view.person
         return None
 
-    def _catch_up(self, row: int) -> float:
-        last = self._last[row] = max(self.views[row].person.seen.values())
+    def _catch_up(self, view: View) -> float:
+        last = self._last[view.row] = max(view.person.seen.values())
+        self._earliest, self._latest = min(self._earliest, last), max(self._latest, last)
         return last
 
     def contents(self) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -192,12 +211,11 @@ class Memory:
             stored.array("views", np.int64, None, 3),
             stored.array("seen", np.int64, None, 2),
         )
-        looks = stored.array("looks", np.float32, len(views), self._space.width)
+        looks = stored.array("looks", np.int16, len(views), self._space.width)
         bias = stored.array("bias", np.float32, len(views))
         times = stored.array("times", np.float64, len(seen)).tolist()
         stored.require(all(type(name) is str for name in cameras), "a camera's name is not text")
         stored.require(0 <= last_id < 1 << 62, "last_id is out of range")
-        stored.require(np.abs(looks).max(initial=0) < 2, "a view is not of unit length")
         for (number, camera), last in zip(seen.tolist(), times, strict=True):
             stored.require(
                 0 < number <= last_id and 0 <= camera < len(cameras), "an id or camera is unknown"
@@ -220,3 +238,7 @@ class Memory:
         behind = time.time_ns() // 1000 <= last_id
         self._last_id = last_id + behind * ((1 << 40) + int.from_bytes(os.urandom(5), "big"))
         return looks.shape[1] if len(looks) else None
+
+
+def _fixed(looks: Floats) -> Array:
+    return np.rint(looks * UNIT).astype(np.int16)
