@@ -43,7 +43,7 @@ class Strictness:
             if abs(self.max_distance) > FARTHEST:
                 raise ValueError(
                     f"max_distance={max_distance!r} would join everyone or no one: tracks are "
-                    f"compared by 2 - 2 cos less their biases, which is from -{FARTHEST:g} to {FARTHEST:g}"
+                    f"compared by 2 - 2 cos less biases, from -{FARTHEST:g} to {FARTHEST:g}"
                 )
         elif self._strangers is None:
             raise ValueError(
