@@ -9,13 +9,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TextIO
 
-SEPARATORS = ",;\t| "
 MAX_TITLE_LINES = 100
 MAX_LINE = 65_536
 
 
 def rows(
-    path: str | os.PathLike[str], begins: Callable[[list[str]], bool], expected: str
+    path: str | os.PathLike[str],
+    begins: Callable[[list[str]], bool],
+    expected: str,
+    separators: str = ",;\t| ",
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row of a UTF-8 table as (line number, cells), from the first row that `begins` accepts.
 
@@ -27,7 +29,7 @@ def rows(
     with open(path, encoding="utf-8-sig", newline="") as file:
         lines = _lines(file, name)
         for above, line in zip(range(MAX_TITLE_LINES), lines, strict=False):
-            for separator in SEPARATORS:
+            for separator in separators:
                 cells = _cells(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
                 if cells and begins(cells):
                     yield from _table(chain([line], lines), separator, above, name)

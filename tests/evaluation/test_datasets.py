@@ -81,3 +81,8 @@ def test_a_missing_path_is_named(tmp_path):
 def test_real_data_sets_have_their_published_sizes(real_data, name, images, people):
     data = Dataset.open(real_data(name))
     assert (len(data), len(set(data.ids))) == (images, people)
+
+
+def test_one_image_is_not_taken_for_a_manifest(tree):
+    with pytest.raises(ValueError, match="is one image"):
+        Dataset.open(tree("a.jpg") / "a.jpg")

@@ -48,11 +48,13 @@ def test_without_cameras_an_image_never_finds_itself(data):
     assert evaluate(Model(), Dataset(data.paths, data.ids), trials=1, train=None).rank(1) > 0.7
 
 
-@pytest.mark.parametrize("preset", [None, "paper"])
-def test_tracks_are_matched_as_one_item_each(data, preset):
-    result = evaluate(Model.preset(preset) if preset else Model(), data, trials=1, unit="track")
-    assert (result.probes, len(result.cmc)) == (12, 12)
-    assert result.rank(1) > 3 / 12  # three times chance
+def test_tracks_are_matched_as_the_mean_of_their_images(data):
+    train, [sides] = split(data, 0)
+    model = Model.preset("lf").fit(paths(data, train), data.ids[train], thresholds=False)
+    means = [model.embed(paths(data, rows)).reshape(12, 2, -1).mean(1) for rows in sides]
+    expected = score(model.distances(*means), range(12), range(12))
+    result = evaluate(model, data, trials=1, train=None, unit="track")
+    assert result.cmc.tolist() == expected.cmc.tolist()
 
 
 def test_a_tracks_mean_is_renormalised_and_takes_the_majority_category():

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", metavar="FILE", help="a saved model (default: the default model, unfitted)")
     add("-k", type=common.count, default=10, help="matches per probe (default 10)")
     add("--camera", metavar="NAME", help="the probes' camera")
-    add("--gallery-camera", metavar="NAME", help="the gallery's, unless a manifest gives it")
+    add("--gallery-camera", metavar="NAME", help="the gallery's camera, in place of a manifest's")
     add("--any-camera", action="store_true", help="use the mean of all cameras where none is named")
     verdict = parser.add_mutually_exclusive_group().add_argument
     verdict("--false-accept", type=float, metavar="RATE", help="also name each probe, or nobody")
@@ -97,7 +97,7 @@ def _is_saved(gallery: str) -> bool:
 
 def _gallery_data(gallery: str) -> Dataset:
     """A data set, or a plain folder in which each image is keyed by its name."""
-    if os.path.isdir(gallery) and not os.path.exists(os.path.join(gallery, "manifest.csv")):
+    if os.path.isdir(gallery) and "manifest.csv" not in map(str.lower, os.listdir(gallery)):
         files, folders = listing(Path(gallery))
         if files and not folders:
             return Dataset(files, [file.name for file in files])

@@ -57,6 +57,8 @@ class Dataset:
         """
         root = Path(path)
         if not root.is_dir():
+            if images.is_image(root):
+                raise ValueError(f"{root} is one image: give a folder or a CSV of path,id,camera")
             data = cls._of("manifest", manifest.read(root))
             data.source = os.fspath(root)
             return data

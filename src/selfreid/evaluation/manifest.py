@@ -22,7 +22,8 @@ _ROUNDED = re.compile(r"\d[.,]\d+e\+\d+", re.IGNORECASE)
 
 def read(path: Path) -> list[tuple[str, str, str | None]]:
     """Each row as (image file, id, camera or None). Paths are relative to the manifest."""
-    rows = tables.rows(path, _is_header, "a header with the columns path and id (and camera)")
+    # Spaces do not separate: they occur in paths, and would make a header of "Person image list".
+    rows = tables.rows(path, _is_header, "a header such as path,id,camera", ",;\t|")
     number, header = next(rows)
     found: dict[str, tuple[str, str, str | None]] = {}
     ids, cameras = _Labels("id"), _Labels("camera")
