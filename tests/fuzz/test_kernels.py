@@ -13,6 +13,7 @@ import pytest
 from fuzz import mutations
 
 from selfreid import Gallery, Identities, Model, _kernels, score, synthetic
+from selfreid.projection import Projection
 
 KERNELS = sorted({stub.stem for stub in Path(_kernels.__file__).parent.glob("*.pyi")} - {"cpu"})
 FUNCTIONS = [
@@ -31,21 +32,26 @@ def is_refusal(error):
     return isinstance(error, REFUSALS)
 
 
-def use_every_kernel():
+def use_every_kernel(folder):
     crops, ids, cameras = synthetic.people(12)
     vectors = np.random.default_rng(0).normal(size=(24, 6)).astype(np.float32)
     for model in (Model(), Model(descriptor="cells")):
         model.describe(crops[:1, ::9, ::9], color="rgb")
         model.embed([crops[0, :5, :3]], color="bgr")
         model.embed(crops[0, :20, :30], [[2.5, 3, 12, 19]], color="rgb")
-    Model(dim=2).fit(crops, ids, cameras, color="rgb", thresholds=False).embed(
-        crops[:1], color="rgb", camera=0
-    )
+    codes = np.arange(5 * 21, dtype=np.uint8).reshape(5, 21)
+    Projection.quantised([vectors[:21]])(codes)
+    Projection.sketch(21, 8, (16, 5), (1, 2))(codes)
+    layout = np.array([16, 5]), np.ones(2, np.float32)
+    _kernels.project.scaled(codes, *layout, np.empty(codes.shape, np.float32))
     for keywords in ({}, {"learner": "lfda", "categories": 2}):
         model = Model(descriptor=None, dim=4, **keywords).fit(vectors, ids, cameras)
         rows = model.embed(vectors, camera=cameras)
         score(model.distances(rows[:5], rows), ids[:5], ids, cameras[:5], cameras)
-        Gallery(model).add(rows, ids.tolist())
+        gallery = Gallery(model)
+        gallery.add(rows, ids.astype(str))
+        gallery.save(folder / "people.npz")
+        Gallery.load(folder / "people.npz", model)
         people = Identities(model, max_distance=1)
         for time in range(12):
             boxes = [[0, 0, 9, 9], [8, 0, 20, 9]]
@@ -53,7 +59,7 @@ def use_every_kernel():
 
 
 @pytest.fixture(scope="module")
-def good_calls():
+def good_calls(tmp_path_factory):
     """The smallest few calls that the library makes to each function."""
     calls = defaultdict(dict)
 
@@ -69,12 +75,15 @@ def good_calls():
         for kernel, name in FUNCTIONS:
             module = _kernels.load(kernel)
             patch.setattr(module, name, recording(getattr(module, name), (kernel, name)))
-        use_every_kernel()
-    return {key: [found[size] for size in sorted(found)[:8]] for key, found in calls.items()}
+        use_every_kernel(tmp_path_factory.mktemp("kernels"))
+    return {
+        key: [found[size] for size in sorted(found)[:8] if size[0] < min(found)[0] + 2000]
+        for key, found in calls.items()
+    }
 
 
 def changed(rng, args):
-    args = list(copy.deepcopy(args))
+    args = [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in args]
     shapes = [a.shape for a in args if isinstance(a, np.ndarray)]
     if shapes and rng.random() < 0.3:  # one length in every array, to get past the checks of shape
         old = rng.choice(rng.choice(shapes))
@@ -95,6 +104,7 @@ def test_functions(fuzz, good_calls, level, kernel, name):
 def test_the_index_in_any_order_of_calls(fuzz, level):
     scan = _kernels.load("scan", level)
     pool = np.random.default_rng(0).normal(size=(80, 130)).astype(np.float32)
+    selections = [None]
 
     def attempt(rng):
         width, categories = rng.choice((1, 3, 8, 33)), rng.choice((0, 0, 2))
@@ -108,21 +118,25 @@ def test_the_index_in_any_order_of_calls(fuzz, level):
         if categories:
             rows[:, -1] = 1
         keys, probes = [rng.choice((n, n // 3, "a")) for n in range(len(rows))], rows[:5]
+        if rng.random() < 0.3:
+            keys = np.arange(len(rows)) // 2
         calls = [
-            (index.write, rows, np.zeros(len(rows), np.float32), 0),
+            (index.write, rows, rng.choice((None, np.zeros(len(rows), np.float32))), 0),
             (index.keys.extend, keys),
-            (index.search, probes, 1),
-            (index.search, probes, len(rows), np.zeros(len(rows) + 32, np.float32), None),
-            (index.search, probes, 1, None, np.arange(0, len(rows), 2, dtype=np.int32)),
-            (index.search_briefly, probes, 3),
+            (index.search, probes, rng.choice((1, len(rows)))),
+            (index.search, probes, 1, rng.choice(selections)),
+            (index.search_briefly, probes, 3, rng.choice((None, keys[:3]))),
+            (index.mean_nearest, probes, 1, 0.5, np.empty(len(probes), np.float32)),
             (index.remove, keys[:2]),
-            (index.keys.entries, keys[-2:]),
+            (index.keys.select, keys[-2:]),
             (index.keys.of, np.arange(len(rows))),
-            (index.keys.__contains__, keys[0]),
+            (index.keys.__contains__, rng.choice((0, "a"))),
         ]
         for call, *args in calls[: rng.choice((0, 2, 2, 2))] + rng.choices(calls, k=5):
             try:
-                call(*(changed(rng, args) if rng.random() < 0.4 else args))
+                result = call(*(changed(rng, args) if rng.random() < 0.4 else args))
+                if isinstance(result, scan.Selection):  # to try when stale, or in another index
+                    selections[1:] = [*selections[-3:], result]
             except Exception as error:
                 if not is_refusal(error):
                     raise
