@@ -249,7 +249,7 @@ class Model:
 
     def _state(self) -> Learned:
         if self._learned is None:
-            embedder = self.descriptor and Embedder.untrained(self.descriptor)
+            embedder = Embedder.untrained(self.descriptor) if self.descriptor else None
             fingerprint = embedder.fingerprint(self.settings.descriptor) if embedder else "cosine"
             with _replacing:  # another thread may have got there first
                 self._learned = self._learned or Learned(embedder, fingerprint, {})
