@@ -32,7 +32,8 @@ gallery = selfreid.Gallery(model)
 gallery.add(embeddings, ["a", "b"])
 gallery.search(embeddings)
 
-measured = [1000 * (time.perf_counter() - start), 1000 * numpy_time, peak() - before, list(sys.modules)]
+added = time.perf_counter() - start
+measured = [1000 * added, 1000 * numpy_time, peak() - before, list(sys.modules)]
 import json
 print(json.dumps(measured))
 """

@@ -18,8 +18,8 @@ def opened(tree):
     "text",
     [
         "path,id,camera\nin/a.png,1,door\nin/b.png,2,hall\n",
-        "\ufeffPerson image list\r\n\r\nCamera ID;Person ID;File name;\r\ndoor;1;in\\a.png;\r\n;;;\r\n"
-        "hall;2;./in/b.png;",
+        "\ufeffPerson image list\r\n\r\nCamera ID;Person ID;File name;\r\n"
+        "door;1;in\\a.png;\r\n;;;\r\nhall;2;./in/b.png;",
         ",PATH,ID,CAMERA,note\n0,ROOT/in/a.png,1,door\n1,in/b.png,2,hall,seen twice",
         "path,id,camera\nin/a.png,1,door\npath,id,camera\nin/b.png,2,hall\n",
     ],
