@@ -61,7 +61,7 @@ cdef inline f32v load_some(const float *x, Py_ssize_t left) noexcept nogil:
 
 
 cdef inline void dot_tile(
-    const float **probes, int count, const float **items, Py_ssize_t width,
+    const float *const *probes, int count, const float **items, Py_ssize_t width,
     float *out, Py_ssize_t stride,
 ) noexcept nogil:
     """out[i * stride + j] = probes[i] . items[j], for a constant `count` of probes and ITEMS."""
