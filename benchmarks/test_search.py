@@ -10,8 +10,9 @@ from itertools import cycle, product
 import faiss
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 from embeddings import case, normalised, random_rows, tracks
-from test_limits import against_limit, multiply_add, reading  # noqa: F401
+from test_limits import against_limit, multiply_add, seconds  # noqa: F401
 
 import selfreid
 from reference import distance as reference
@@ -243,7 +244,9 @@ def test_limit(against_limit, multiply_add, probes):  # noqa: F811
     model, rows, p = case("random", 128, count, probes)
     gallery = filled(model, rows)
     if probes == 1:
-        limit = reading(rows.size + 8 * count), "reading the codes"
+        halves = np.ones((2, (rows.size + 8 * count) // 8), np.float32)  # two runs arrive fastest
+        with threadpool_limits(1):
+            limit = seconds(lambda: halves[0] @ halves[1]), "reading the codes"
     else:  # on AVX2 and with Arm's dot product, a vector takes four bytes in the time of a float
         limit = probes * rows.size * multiply_add / 4, "byte multiply-adds"
     against_limit(f"search, {probes} x {count:,} of 128", lambda: gallery.search(p), *limit)
