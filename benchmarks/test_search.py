@@ -10,9 +10,9 @@ from itertools import cycle, product
 import faiss
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
 from embeddings import case, normalised, random_rows, tracks
 from test_limits import against_limit, multiply_add, seconds  # noqa: F401
+from threadpoolctl import threadpool_limits
 
 import selfreid
 from reference import distance as reference
