@@ -67,7 +67,8 @@ def test_any_layout_or_number_type_gives_the_same(rng):
     rows = draw(PAPER, 6, rng)
     expected = PAPER.distances(rows, rows)
     unaligned = np.frombuffer(b" " + rows.tobytes(), np.float32, offset=1).reshape(rows.shape)
-    for form in (np.asfortranarray(rows), rows.astype(">f8"), rows.tolist(), unaligned):
+    marked = rows.view(rows.dtype.newbyteorder("<"))  # as HDF5 readers give them
+    for form in (np.asfortranarray(rows), rows.astype(">f8"), rows.tolist(), unaligned, marked):
         assert np.array_equal(PAPER.distances(form, form), expected)
     assert np.array_equal(PAPER.distances(rows[2], rows[::-1]), expected[2:3, ::-1])
     assert PAPER.distances([], rows).shape == (0, 6)

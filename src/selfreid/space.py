@@ -87,10 +87,11 @@ class Space:
                 f"{name} must have shape (n, {dim or 'width'}), as this model's embeddings do, "
                 f"not {np.shape(embeddings)}"
             )
-        if rows.dtype == np.float32 and rows.flags.c_contiguous and rows.flags.aligned:
+        plain = rows.dtype == np.float32 and rows.dtype.byteorder == "="
+        if plain and rows.flags.c_contiguous and rows.flags.aligned:
             return rows
         with np.errstate(over="ignore"):  # what overflows is refused as inf
-            return np.array(rows, np.float32, order="C")
+            return rows.astype(np.float32, order="C")
 
     def usable(self, rows: Floats, name: str) -> Bools:
         """Which of `rows` are not all zeros. Refuses a row that no distance can be taken from."""

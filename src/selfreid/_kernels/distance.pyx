@@ -4,6 +4,7 @@ from libc.math cimport fabsf
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
+include "view.pxi"
 include "metric.pxi"
 
 cdef enum:
@@ -28,75 +29,67 @@ cdef struct Job:
     float *probe_copies
 
 
-def classify(tuple form, const float[:, ::1] rows not None, unsigned char[::1] states not None):
+def classify(tuple form, rows, states):
     """Set each row's state: 0 usable, 1 all zeros, 2 invalid. Returns the states or-ed."""
     cdef Metric m = metric_of(form)
-    cdef int seen = 0
-    if rows.shape[1] != m.dim or states.shape[0] != rows.shape[0]:
+    cdef View given = view(rows, "f", 2, 0), out = view(states, "B", 1, WRITTEN)
+    cdef int seen
+    if given.shape[1] != m.dim or out.shape[0] != given.shape[0]:
         raise ValueError("shapes do not match")
-    if rows.shape[0]:
-        with nogil:
-            seen = measure(&m, &rows[0, 0], rows.shape[0], NULL, 0, &states[0])
+    with nogil:
+        seen = measure(&m, <float *>given.data, out.shape[0], NULL, 0, <unsigned char *>out.data)
     return seen
 
 
-def distances(
-    tuple form,
-    const float[:, ::1] probes not None,
-    const float[:, ::1] gallery not None,
-    const float[::1] bias,
-    float[:, ::1] out not None,
-    Py_ssize_t start,
-    Py_ssize_t stop,
-):
+def distances(tuple form, probes, gallery, bias, out, Py_ssize_t start, Py_ssize_t stop):
     """Fill columns start:stop of `out`. Returns False if it meets an invalid row."""
     cdef Metric m = metric_of(form)
-    cdef Py_ssize_t first, count = probes.shape[0]
+    cdef View p = view(probes, "f", 2, 0), g = view(gallery, "f", 2, 0)
+    cdef View matrix = view(out, "f", 2, WRITTEN)
+    cdef Py_ssize_t first, count = p.shape[0]
     cdef bint valid = True
     if (
-        probes.shape[1] != m.dim or gallery.shape[1] != m.dim
-        or out.shape[0] != count or out.shape[1] != gallery.shape[0]
-        or (bias is not None and bias.shape[0] != gallery.shape[0])
-        or not 0 <= start <= stop <= gallery.shape[0]
+        p.shape[1] != m.dim or g.shape[1] != m.dim or not 0 <= start <= stop <= g.shape[0]
+        or matrix.shape[0] != count or matrix.shape[1] != g.shape[0]
     ):
         raise ValueError("shapes do not match")
-    if start == stop:
-        return True
     cdef Job job
-    job.metric, job.count, job.stride = m, stop - start, out.shape[1]
-    job.rows, job.bias = &gallery[start, 0], NULL
+    job.metric, job.count, job.stride = m, stop - start, g.shape[0]
+    job.rows, job.bias = <float *>g.data + start * m.dim, NULL
     if bias is not None:
-        job.bias = &bias[start]
+        job.bias = floats(bias, g.shape[0], 0) + start
     cdef char *memory = <char *>malloc(lay_out(&job, count, NULL))
     if not memory:
         raise MemoryError
     with nogil:
         lay_out(&job, count, memory)
         for first from 0 <= first < count by GROUP:
-            job.out = &out[first, start]
-            valid = valid and fill(&job, &probes[first, 0], min(<Py_ssize_t>GROUP, count - first))
+            job.out = <float *>matrix.data + first * job.stride + start
+            valid = valid and fill(
+                &job, <float *>p.data + first * m.dim, min(<Py_ssize_t>GROUP, count - first)
+            )
     free(memory)
     return valid
 
 
-def digest(
-    const unsigned int[:, ::1] rows not None,
-    const unsigned int[::1] key not None,
-    unsigned long long[::1] out not None,
-):
+def digest(rows, key, out):
     """The NH hash of each row's bits. Under a random key, two rows collide with chance <= 2^-32."""
-    cdef Py_ssize_t i, j, half = (rows.shape[1] + 1) // 2, rest = rows.shape[1] - half
+    cdef View given = view(rows, "I", 2, 0), secret = view(key, "I", 1, 0)
+    cdef View hashes = view(out, "LQ", 1, WRITTEN)
+    cdef Py_ssize_t i, j, half = (given.shape[1] + 1) // 2, rest = given.shape[1] - half
+    cdef const unsigned int *keys = <unsigned int *>secret.data
+    cdef const unsigned int *bits
     cdef unsigned int low, high
     cdef unsigned long long total
-    if key.shape[0] != 2 * half or out.shape[0] != rows.shape[0]:
+    if secret.shape[0] != 2 * half or hashes.shape[0] != given.shape[0]:
         raise ValueError("shapes do not match")
     with nogil:
-        for i in range(rows.shape[0]):
-            total = 0
+        for i in range(given.shape[0]):
+            bits, total = <unsigned int *>row(&given, i), 0
             for j in range(half):  # in an odd width, the middle value is in two pairs
-                low, high = rows[i, j] + key[j], rows[i, rest + j] + key[half + j]
+                low, high = bits[j] + keys[j], bits[rest + j] + keys[half + j]
                 total += <unsigned long long>low * high
-            out[i] = total
+            (<unsigned long long *>hashes.data)[i] = total
 
 
 cdef size_t lay_out(Job *job, Py_ssize_t probes, char *memory) noexcept nogil:

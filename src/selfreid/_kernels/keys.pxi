@@ -54,16 +54,15 @@ cdef class Batch:
     cdef list objects  # None if no tag is a hash
 
     def __cinit__(self, keys):
-        cdef const long long[:] numbers
+        cdef View given
+        cdef const long long *numbers = NULL
         cdef Py_ssize_t i
         if type(keys) is list:
             self.objects = keys[:]
             self.count = len(self.objects)
-        elif type(keys) is ndarray:
-            numbers = keys
-            self.count = numbers.shape[0]
         else:
-            raise TypeError("keys must be a list or an int64 array")
+            given = view(keys, "lq", 1, 0)
+            numbers, self.count = <long long *>given.data, given.shape[0]
         self.tags = <long long *>malloc(8 * self.count + 1)
         if not self.tags:
             raise MemoryError
@@ -206,9 +205,9 @@ cdef class Keys:
                 entry = self.links[entry]
         return chosen
 
-    def of(self, const long long[::1] entries not None):
+    def of(self, entries):
         """These live entries' keys: as an int64 array, unless some key has needed an object."""
-        cdef long long[::1] tags = np.array(entries, np.int64)
+        cdef long long[::1] tags = np.array(entries, np.int64, order="C")
         cdef Py_ssize_t i
         for i in range(tags.shape[0]):
             if not 0 <= tags[i] < self.used:

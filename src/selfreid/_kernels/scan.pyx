@@ -6,9 +6,7 @@ bounds rule out too little, as among near-duplicates, a probe scans the floats f
 """
 
 cimport cython
-from cpython.buffer cimport (
-    PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_GetBuffer,
-)
+from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.float cimport FLT_MAX
@@ -30,6 +28,7 @@ from math import prod
 
 import numpy as np
 
+include "view.pxi"
 include "metric.pxi"
 include "codes.pxi"
 include "keys.pxi"
@@ -39,7 +38,7 @@ include "sweep.pxi"
 cdef enum:
     BRIEF = 1 << 22  # products of codes: some tens of microseconds
 
-cdef object ndarray = np.ndarray, empty = np.empty
+cdef object empty = np.empty
 cdef object FLOAT = np.dtype(np.float32), OBJECT = np.dtype(object)
 
 
@@ -48,11 +47,11 @@ cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
 
 
 cdef void *data_of(array) except? NULL:
-    """The memory of an array made here. It is several times quicker than a memoryview."""
-    cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
-    cdef void *data = view.buf
-    PyBuffer_Release(&view)
+    """The memory of an array made here."""
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_WRITABLE)
+    cdef void *data = buffer.buf
+    PyBuffer_Release(&buffer)
     return data
 
 
@@ -120,22 +119,25 @@ cdef class Index:
         """Every entry's bias; -inf once it is removed."""
         return np.asarray(self._bias)[:self.keys.used]
 
-    def write(
-        self, const float[:, ::1] rows not None, const float[::1] bias, Py_ssize_t at
-    ):
+    def write(self, rows, bias, Py_ssize_t at):
         """Store rows from entry `at` on. Returns False, at once, on a row that is not usable."""
-        cdef Py_ssize_t i, count = rows.shape[0]
+        cdef View given = view(rows, "f", 2, 0)
+        cdef Py_ssize_t i, count = given.shape[0]
+        cdef const float *biases = NULL
         cdef bint usable = True
-        if rows.shape[1] != self.metric.dim or (bias is not None and bias.shape[0] != count):
+        if bias is not None:
+            biases = floats(bias, count, 0)
+        if given.shape[1] != self.metric.dim:
             raise ValueError("shapes do not match")
         if not self.keys.used <= at <= self.keys.capacity - count:
             raise ValueError("these entries are in use or past the end")
         with nogil:
             for i in range(count):
-                self._bias[at + i] = 0 if bias is None else bias[i]
+                self._bias[at + i] = biases[i] if biases else 0
             for i from 0 <= i < count by ITEMS:
-                if usable:
-                    usable = self.write_tile(&rows[i, 0], min(<Py_ssize_t>ITEMS, count - i), at + i)
+                usable = usable and self.write_tile(
+                    <float *>row(&given, i), min(<Py_ssize_t>ITEMS, count - i), at + i
+                )
         return usable
 
     cdef bint write_tile(self, const float *rows, Py_ssize_t count, Py_ssize_t at) noexcept nogil:
@@ -188,13 +190,14 @@ cdef class Index:
             for at from 0 <= at < self.metric.width by 4:
                 memset(self.code(entry, part) + at * BLOCK, ROW_ZERO, 4)
 
-    def search(self, const float[:, ::1] probes not None, Py_ssize_t k, Selection among=None):
+    def search(self, probes, Py_ssize_t k, Selection among=None):
         """Each probe's k nearest keys and their distances, or None if a probe is invalid.
 
         None and inf fill the places that no key does.
         """
-        cdef Search search = self.plan(probes.shape[1], k, among)
-        return self.find(&search, &probes[0, 0] if len(probes) else NULL, len(probes), False)
+        cdef View given = view(probes, "f", 2, 0)
+        cdef Search search = self.plan(given.shape[1], k, among)
+        return self.find(&search, <float *>given.data, given.shape[0], False)
 
     def search_briefly(self, probes, k, among):
         """`search` for min(k, keys), in one step under the GIL, so that it needs no lock.
@@ -202,11 +205,11 @@ cdef class Index:
         `among` is None or some keys. Returns None unless the work is brief and the arguments are
         plain and valid.
         """
-        cdef Py_buffer view
+        cdef Py_buffer buffer
         cdef Search search
         cdef Selection chosen = None
         cdef Py_ssize_t used = self.keys.used, live = self.keys.live, distinct = self.keys.distinct
-        cdef Py_ssize_t work = used + 256
+        cdef Py_ssize_t work = used + 256, dim = self.metric.dim
         if type(probes) is not ndarray or probes.dtype is not FLOAT or type(k) is not int:
             return None
         if among is not None:
@@ -214,34 +217,31 @@ cdef class Index:
                 return None
             chosen = self.keys.select(among)
             distinct, work = chosen.distinct, min(work, 16 * chosen.live + 256)
-        PyObject_GetBuffer(probes, &view, PyBUF_STRIDES)
+        PyObject_GetBuffer(probes, &buffer, PyBUF_STRIDES)
         try:
             if not (
-                0 < view.ndim < 3 and view.shape[view.ndim - 1] == self.metric.dim
-                and PyBuffer_IsContiguous(&view, b"C") and <size_t>view.buf % 4 == 0
-                and view.len // 4 < BRIEF // work and distinct and k > 0
+                0 < buffer.ndim < 3 and buffer.shape[buffer.ndim - 1] == dim
+                and PyBuffer_IsContiguous(&buffer, b"C") and <size_t>buffer.buf % 4 == 0
+                and buffer.len // 4 < BRIEF // work and distinct and k > 0
             ):
                 return None
-            search = self.plan(self.metric.dim, min(k, distinct), chosen)
-            found = self.find(&search, <float *>view.buf, view.len // 4 // self.metric.dim, True)
+            search = self.plan(dim, min(k, distinct), chosen)
+            found = self.find(&search, <float *>buffer.buf, buffer.len // (4 * dim), True)
         finally:
-            PyBuffer_Release(&view)
+            PyBuffer_Release(&buffer)
         # Making an object can let another thread in.
         return found if self.keys.used == used and self.keys.live == live else None
 
-    def mean_nearest(
-        self, const float[:, ::1] probes not None, Py_ssize_t k, double weight,
-        float[::1] out not None,
-    ):
+    def mean_nearest(self, probes, Py_ssize_t k, double weight, means):
         """`weight` times each probe's mean distance to its k nearest keys; 0 for a zero probe."""
-        cdef Search search = self.plan(probes.shape[1], k, None)
-        cdef Py_ssize_t i, j, count = len(probes)
+        cdef View given = view(probes, "f", 2, 0)
+        cdef Search search = self.plan(given.shape[1], k, None)
+        cdef Py_ssize_t i, j, count = given.shape[0]
+        cdef float *out = floats(means, count, WRITTEN)
         cdef double total
-        if len(out) != count:
-            raise ValueError("shapes do not match")
         cdef char *memory = allocate(&search, count)
         with nogil:
-            if count and run(&search, &probes[0, 0], count):
+            if run(&search, <float *>given.data, count):
                 for i in range(count):
                     total = 0
                     for j in range(k):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _PRODUCTS_PER_JOB = 1 << 32
 _FLOATS_PER_COPY = 1 << 18
+_NUMBER = (float, int, np.floating, np.integer)
 _new_tuple = tuple.__new__  # a named tuple's own constructor costs a tenth of a small search
 
 
@@ -132,14 +133,22 @@ class Gallery:
                 "come, and this one has not: fit it, or pass max_distance="
             )
         chosen = None if among is None else as_keys(among)
-        hits, keys, entries = self._turns.read(lambda: self._search(embeddings, 1, chosen, workers))
+        index, found = self._index, None
+        used, keys, entries = index.keys.used, index.keys.distinct, index.keys.live
+        if chosen is None and workers == 1:
+            found = index.search_briefly(embeddings, 1, None)
+        if not found or used != index.keys.used or entries != index.keys.live:
+            found, keys, entries = self._turns.read(
+                lambda: self._search(embeddings, 1, chosen, workers)
+            )
+        nearest, distances = found
         if not keys:
-            return [None] * len(hits.keys)
+            return [None] * len(nearest)
         if max_distance is None:
             assert strangers is not None
             max_distance = strangers.threshold(false_accept, keys=keys, entries=entries)
-        near = hits.distances[:, 0].astype(np.float64) <= max_distance
-        return np.where(near, hits.keys[:, 0], None).tolist()  # type: ignore[call-overload]
+        limit, pairs = float(max_distance), zip(nearest.tolist(), distances.tolist(), strict=True)
+        return [key if distance <= limit else None for (key,), (distance,) in pairs]
 
     def save(self, path: storage.Path) -> None:
         """Write the entries and keys to `path`, atomically. Nothing removed is in the file."""
@@ -243,8 +252,7 @@ class Gallery:
 
 
 def _is_number(value: Any) -> bool:
-    real = isinstance(value, int | float | np.integer | np.floating)
-    return real and not isinstance(value, bool) and value == value
+    return isinstance(value, _NUMBER) and not isinstance(value, bool) and value == value
 
 
 def _live(index: scan.Index, start: int, stop: int) -> Ints:
