@@ -36,12 +36,15 @@ def online(model, tracks, **settings):
     return given
 
 
-def replay(unseen, rng, people=35, returning=1.0):
+def replay(unseen, rng, people=35, returning=1.0, cut=False):
     """Tracks one after another in random order, and their people. Some are seen only once."""
     tracks, chosen = unseen.tracks(), []
     for place, person in enumerate(rng.permutation(np.unique(unseen.ids))[:people]):
         own = [key for key in tracks if key[0] == person]
         chosen += own if place < returning * people else [own[rng.integers(len(own))]]
+    if cut:  # each half of a track is a track
+        tracks = {(*k, half): np.array_split(tracks[k], 2)[half] for k in chosen for half in (0, 1)}
+        chosen = list(tracks)
     chosen = [chosen[i] for i in rng.permutation(len(chosen))]
     played = [Track(key[1], tracks[key], 10 * i, 10 * i + 2) for i, key in enumerate(chosen)]
     return played, [key[0] for key in chosen]
@@ -69,6 +72,7 @@ def ward(args):
         "10 people": (online, {"people": 10}, {}),
         "20 people": (online, {"people": 20}, {}),
         "35 people, of whom a fifth return": (online, {"returning": 0.2}, {}),
+        "35 people, each seen twice by one camera": (online, {"returning": 0, "cut": True}, {}),
         "Offline, 35 people, who all return": (cluster, {}, {}),
         "Offline, a fifth return": (cluster, {"returning": 0.2}, {}),
     }
@@ -180,4 +184,4 @@ if __name__ == "__main__":
         for name in args.data:
             print(name)
             parts[name](args)
-    print(len(caught), "warnings")
+    print(sum(w.category is DriftWarning for w in caught), "false warnings of drift")

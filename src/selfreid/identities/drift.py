@@ -6,7 +6,7 @@ from selfreid.identities.memory import Memory
 
 PEOPLE = 24  # the latest of each camera
 EVERY = 8  # decisions between two checks
-LIMIT = 0.25  # of the mean cosine between different people, which is near 0 under a right mean
+LIMIT = 0.3  # of the mean cosine between different people, which is near 0 under a right mean
 
 
 class DriftWarning(UserWarning):
