@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from selfreid.arrays import finite_number, labels
+from selfreid.arrays import UNCONFIRMED, finite_number, labels
 
 MAX_ROWS = 10_000
-UNCONFIRMED = "-1"  # trackers' id for a detection that is in no track
 
 
 def label(value: Any, name: str) -> str:

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from selfreid import storage
-from selfreid.arrays import Floats, finite_number, whole_number
+from selfreid.arrays import UNCONFIRMED, Floats, finite_number, whole_number
 from selfreid.identities.assignment import assign
 from selfreid.identities.boxes import covered
-from selfreid.identities.checks import UNCONFIRMED, duration, label, track_names
+from selfreid.identities.checks import duration, label, track_names
 from selfreid.identities.drift import Drift
 from selfreid.identities.following import PENDING, UNUSABLE, Followed, Sighting
 from selfreid.identities.limits import FALSE_ACCEPT, Strictness
