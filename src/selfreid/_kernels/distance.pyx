@@ -199,7 +199,7 @@ cdef inline bint fill_tile(
     cdef int side, sides = 1 + (m.categories > 0), sure = 0
     for i in range(probe_count):
         for j in range(0, size + 15, 16):
-            prefetch_line(job.out + probes[i].row * job.stride + first + j)
+            prefetch(job.out + probes[i].row * job.stride + first + j)
     for side in range(sides):
         dot_rows(&m, probes, probe_count, side, rows, size, &dots[side][0][0], BLOCK + 16)
     if unmeasured:

@@ -124,7 +124,7 @@ cdef class Keys:
         cdef long long held, tag = batch.tags[i]
         cdef Py_ssize_t slot = slot_of(tag, self.table.shape[0]), vacant = NONE
         if i + 16 < batch.count:
-            prefetch_line(&self.table[slot_of(batch.tags[i + 16], self.table.shape[0])])
+            prefetch(&self.table[slot_of(batch.tags[i + 16], self.table.shape[0])])
         while self.table[slot] != NONE:
             held = self.tags[self.table[slot]]
             if held == tag and (tag < HASHED or self.objects[self.table[slot]] == batch.objects[i]):

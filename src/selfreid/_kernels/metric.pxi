@@ -6,9 +6,9 @@
 from libc.math cimport INFINITY
 
 from selfreid._kernels.simd cimport (
-    LANES, f32v, fma_f32, load_f32, max_f32, splat_f32, sqrt_f32, store_f32,
+    LANES, f32v, fma_f32, load_f32, load_first, max_f32, prefetch, splat_f32, sqrt_f32, store_f32,
+    store_sums,
 )
-from selfreid._kernels.simd_scan cimport load_first, prefetch_line, store_sums
 
 cdef enum:
     MAX_DIM = 1 << 22

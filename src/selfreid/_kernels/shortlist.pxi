@@ -164,7 +164,7 @@ cdef void admit(
                 for side in range(sides):
                     items[0] = entries.rows + chosen[j] * m.dim + side * probe.part * m.width
                     for i in range(0, min(m.width, 128), 16):
-                        prefetch_line(items[0] + i)
+                        prefetch(items[0] + i)
         for side in range(sides):
             part = side * probe.part
             if not m.unit:

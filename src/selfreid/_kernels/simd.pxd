@@ -10,6 +10,7 @@ cdef extern from "simd.h" nogil:
     ctypedef unsigned short u16v
     ctypedef int i32v
     ctypedef float f32v
+    ctypedef unsigned int narrowv
 
     u8v load_u8(const void *p)
     i16v load_i16(const void *p)
@@ -57,6 +58,13 @@ cdef extern from "simd.h" nogil:
     i16v abs_i16(i16v a)
     i32v bits_of(f32v a)
     u16v times(u16v a, unsigned short factor)
+    i32v greater_i32(i32v a, i32v b)
+    f32v load_first(const float *p, int n)
+    void store_sums(float *out, f32v a, f32v b, f32v c, f32v d)
+    narrowv dot_narrow(narrowv total, u8v small, u8v s)
+    i32v widen_dot(narrowv total)
+    i32v round_i32(f32v a)
 
     void prefetch "__builtin_prefetch"(const void *p)
-    int lowest_bit "__builtin_ctz"(unsigned int bits)
+    int lowest_bit "__builtin_ctzll"(unsigned long long bits)
+    int count_bits "__builtin_popcountll"(unsigned long long bits)
