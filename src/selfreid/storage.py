@@ -9,7 +9,8 @@ from __future__ import annotations
 import json
 import math
 import os
-import zipfile
+import struct
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, TypeAlias, TypeVar
@@ -20,6 +21,9 @@ from selfreid.arrays import Array
 
 FORMAT_VERSION = 1
 MAX_ARRAYS = 1000
+_MEMBER = struct.Struct("<4s4xH4xI8xHH")  # the zip format's local header
+_END = struct.Struct("<4s6xH10x")  # and its closing record
+_PIECE = 1 << 18  # bytes that are still in cache when they are summed
 
 Path: TypeAlias = "str | os.PathLike[str]"
 T = TypeVar("T")
@@ -78,7 +82,7 @@ class Stored:
             try:
                 self._arrays = _read_arrays(file)
                 self._fields = dict(json.loads(self._arrays.pop("header").tobytes()))
-            except Exception as error:  # zipfile, NumPy and json each have several of their own
+            except Exception as error:  # struct, NumPy and json each have several of their own
                 raise ValueError(
                     f"{self.path} is truncated, damaged or not a selfreid file ({error})"
                 ) from None
@@ -124,22 +128,37 @@ class Stored:
 
 
 def _read_arrays(file: BinaryIO) -> dict[str, Array]:
-    """Every array, refusing declared sizes that together pass the size of the file itself."""
-    room = os.fstat(file.fileno()).st_size
+    """Every array, read straight into place. A size that the file cannot hold is refused.
+
+    The members are walked here because importing `zipfile` takes a third of a matching process's
+    start-up, and reading through it copies a large gallery twice.
+    """
+    size = file.seek(0, os.SEEK_END)
+    file.seek(max(size - _END.size, 0))
+    signature, count = _END.unpack(file.read().ljust(_END.size))
+    if signature != b"PK\5\6":
+        raise ValueError("it does not end as an .npz does")
+    if count > MAX_ARRAYS:
+        raise ValueError(f"more than {MAX_ARRAYS} arrays")
+    file.seek(0)
     arrays = {}
-    with zipfile.ZipFile(file) as archive:
-        if len(archive.infolist()) > MAX_ARRAYS:
-            raise ValueError(f"more than {MAX_ARRAYS} arrays")
-        for entry in archive.infolist():
-            if entry.compress_type != zipfile.ZIP_STORED:
-                raise ValueError("it is compressed")
-            with archive.open(entry) as member:
-                if np.lib.format.read_magic(member) != (1, 0):
-                    raise ValueError("unknown array format")
-                shape, _, dtype = np.lib.format.read_array_header_1_0(member)
-                room -= math.prod(shape) * dtype.itemsize
-                if room < 0 or min(shape, default=0) < 0 or dtype.kind not in "biuf":
-                    raise ValueError(f"{entry.filename} declares {dtype} {shape}")
-                member.seek(0)
-                arrays[entry.filename.removesuffix(".npy")] = np.lib.format.read_array(member)
+    for _ in range(count):
+        signature, method, checksum, name_size, extra = _MEMBER.unpack(file.read(_MEMBER.size))
+        name = file.read(name_size + extra)[:name_size].decode().removesuffix(".npy")
+        start = file.tell()
+        if signature != b"PK\3\4" or method or np.lib.format.read_magic(file) != (1, 0):
+            raise ValueError(f"{name!r} is compressed, or is not an array")
+        shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
+        length, end = math.prod(shape) * dtype.itemsize, file.tell()
+        if length > size - end or min(shape, default=0) < 0 or dtype.kind not in "biuf":
+            raise ValueError(f"{name!r} declares {dtype} {shape}")
+        file.seek(start)
+        found, data = zlib.crc32(file.read(end - start)), np.empty(length, np.uint8)
+        for at in range(0, length, _PIECE):
+            piece = data[at : at + _PIECE].data
+            file.readinto(piece)  # type: ignore[attr-defined]
+            found = zlib.crc32(piece, found)
+        if found != checksum:
+            raise ValueError(f"{name!r} fails its checksum")
+        arrays[name] = data.view(dtype).reshape(shape, order="F" if fortran else "C")
     return arrays
