@@ -21,7 +21,7 @@ def at_each_level(level):
 
 
 def problem(shapes, count=5, mixed=True):
-    rng = np.random.default_rng(shapes)
+    rng = np.random.default_rng(np.ravel(shapes))
     blocks = [rng.normal(size=shape) for shape in shapes]
     inputs, middle = np.sum(shapes, axis=0)
     codes = rng.integers(0, 128, (count, inputs), np.uint8) * (rng.random((count, inputs)) < 0.3)

@@ -26,7 +26,7 @@ def test_distances_match_the_reference_alone_or_in_a_batch(level, space, probes,
     rng = np.random.default_rng(seed)
     p, g, bias = draw(space, probes, rng), draw(space, count, rng), rng.random(count, np.float32)
     found = distances(level, space, p, g, bias)
-    expected = reference.distances(space, np.float64(p), np.float64(g), bias)
+    expected = reference.distances(space, p.astype(float), g.astype(float), bias)
     # Near zero, a root magnifies the rounding of its square.
     np.testing.assert_allclose(found, expected, atol=1e-5 if space.width > 3 else 1e-3)
     assert np.array_equal(distances(level, space, p[-1:], g, bias), found[-1:])
