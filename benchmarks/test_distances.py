@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from embeddings import case
-from test_limits import against_limit, multiply_add, reading  # noqa: F401
+from timing import reading
 
 from reference import distance as reference
 
@@ -58,7 +58,7 @@ def test_bias(race, dim, count):
 
 
 @pytest.mark.parametrize("probes", [1, 256])
-def test_limit(against_limit, multiply_add, probes):  # noqa: F811
+def test_limit(against_limit, multiply_add, probes):
     model, gallery, p = case("random", 256, 10_000, probes)
     if probes == 1:
         limit = reading(gallery.nbytes), "reading the rows"

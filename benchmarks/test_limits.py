@@ -4,12 +4,10 @@ Limits are measured in the same run, by NumPy: reading bytes, and BLAS's float32
 Each test says what its kernel is charged for.
 """
 
-import timeit
-
 import numpy as np
 import pytest
 import scenes
-from threadpoolctl import threadpool_limits
+from timing import reading
 
 from selfreid import _kernels
 from selfreid.descriptors import DESCRIPTORS
@@ -21,36 +19,6 @@ from selfreid.projection import Projection
 BYTES_PER_FLOAT = {"v3": 2, "dotprod": 4}.get(_kernels.LEVEL, 1)
 # Stated likewise: floats that BLAS multiplies and adds in a cycle, on a core with two vector units.
 FLOATS_PER_CYCLE = 16 if _kernels.LEVEL == "v3" else 8
-
-
-def seconds(call):
-    repeats = max(1, int(0.005 / min(timeit.repeat(call, number=1, repeat=2))))
-    return min(timeit.repeat(call, number=repeats, repeat=9)) / repeats
-
-
-def reading(size):
-    """Seconds to read this many bytes, from whichever cache holds them."""
-    return seconds(np.ones(size, np.uint8).max)
-
-
-@pytest.fixture(scope="module")
-def multiply_add():
-    """Seconds for one float32 multiply-add."""
-    square = np.ones((768, 768), np.float32)
-    with threadpool_limits(1):
-        return seconds(lambda: square @ square) / 768**3
-
-
-@pytest.fixture
-def against_limit(benchmark, capsys):
-    def record(kernel, call, least, bound):
-        took = seconds(call)
-        benchmark.pedantic(call)
-        benchmark.extra_info.update(kernel=kernel, took=took, least=least, bound=bound)
-        with capsys.disabled():
-            print(f"\n{kernel:<44}{1e6 * took:9.1f} us, {least / took:4.0%} of the limit: {bound}")
-
-    return record
 
 
 def described(name, count):

@@ -11,8 +11,8 @@ import faiss
 import numpy as np
 import pytest
 from embeddings import case, normalised, random_rows, tracks
-from test_limits import against_limit, multiply_add, seconds  # noqa: F401
 from threadpoolctl import threadpool_limits
+from timing import seconds
 
 import selfreid
 from reference import distance as reference
@@ -239,7 +239,7 @@ def test_files(race, tmp_path, work):
 
 
 @pytest.mark.parametrize("probes", [1, 256])
-def test_limit(against_limit, multiply_add, probes):  # noqa: F811
+def test_limit(against_limit, multiply_add, probes):
     count = 1_000_000 if probes == 1 else 100_000
     model, rows, p = case("random", 128, count, probes)
     gallery = filled(model, rows)
