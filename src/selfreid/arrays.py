@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,7 +24,8 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
 
 def finite_number(value: Any, name: str) -> float:
     """`value` as a float, or an error that names the argument."""
-    if not isinstance(value, int | float | np.integer | np.floating) or not math.isfinite(value):
+    number = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(number, int | float) or not abs(number) < 1e308:
         raise ValueError(f"{name} must be a finite number, not {value!r}")
     return float(value)
 
