@@ -21,6 +21,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
 from footage import detected
 from with_deep_sort import track
 
+THRESHOLDS = (0.2, 0.4, 0.5, 0.6)
+
 
 def changes(sequences):
     return sum(np.count_nonzero(np.diff(sequence)) for sequence in sequences.values())
@@ -32,7 +34,7 @@ def main(data, model_file=None):
     shown = io.StringIO()
     np.savetxt(shown, rows[(rows[:, 0] + 11 * rows[:, 1]) % 42 >= 14], delimiter=",")
     person = {number: min(tracks) for tracks in PETS_PEOPLE for number in tracks}
-    for threshold in (0.1, 0.2, 0.3, 0.4, 0.6):
+    for threshold in THRESHOLDS:
         model = Model.load(model_file) if model_file else Model()
         given, followed = defaultdict(list), defaultdict(list)
         frames = detected(video, shown.getvalue().splitlines())

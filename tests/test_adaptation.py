@@ -46,6 +46,10 @@ def test_the_mean_follows_many_people_but_not_a_few(ids, each_frame):
     assert share(watched(door(), passes, ids, each_frame), SHIFT) > 0.9
 
 
+def test_chance_alone_leaves_the_mean_where_it_was():
+    assert not watched(door(), walks(60, 6)).offsets.any()
+
+
 def test_one_crop_of_each_person_is_enough():
     assert share(door().adapted("door", walks(60, 1)[:, 0] + SHIFT, None, None), SHIFT) > 0.9
 
@@ -71,8 +75,8 @@ def test_someone_alone_in_view_stays_one_person_whatever_their_crops_show():
 
 def test_visitors_far_apart_in_time_count_for_more():
     passes = walks(8, 4) + SHIFT
-    assert share(watched(door(), passes, wait=5), SHIFT) < 0.5
-    assert share(watched(door(), passes, wait=1800), SHIFT) > 0.7
+    assert share(watched(door(), passes, wait=5), SHIFT) < 0.4
+    assert share(watched(door(), passes, wait=1800), SHIFT) > 0.55
 
 
 def test_memory_is_bounded_and_old_light_is_forgotten():

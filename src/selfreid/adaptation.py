@@ -23,6 +23,7 @@ VISIT_SHARE = 1 / 16  # of the mean
 MOST_SHARE = 3 / 16  # for one person, however often they come
 STALE_SECONDS = 1800  # the light may change while nobody comes: a wait of w has a share of w / this
 VIEWS = 256  # a person's mean follows about this many of their crops, and so follows the light
+DOUBT = 2  # the first mean was a sample's too, so chance parts the two twice as far
 JUST_SEEN = 2
 MOMENT = 1.0  # seconds within which nobody alone in view is replaced by someone else
 
@@ -56,8 +57,9 @@ class Person(NamedTuple):
 class Passers:
     """Those who last passed one camera. `after` changes only a copy, so threads may share one."""
 
-    def __init__(self, earlier: Floats, spread: float) -> None:
-        self.earlier, self.weight, self.spread = earlier, 1.0, spread
+    def __init__(self, first: Floats, spread: float) -> None:
+        self.first, self.spread = first, spread
+        self.earlier, self.weight = first, 1.0
         self.people: list[Person] = []  # in the order in which they were last seen
         self.calls = 0
         self.arrival: float | None = None  # when the last new person came
@@ -75,14 +77,20 @@ class Passers:
         return new
 
     def mean(self) -> Floats:
-        """Each person fades with the visits of those who have been seen since."""
+        """The people's mean, drawn back to `first` by as much as chance could have moved it.
+
+        Each person fades with the visits of those who have been seen since.
+        """
         if not self.people:
             return self.earlier
         call, share = np.array([(person.call, person.share) for person in self.people]).T
         weights = np.append(share, self.weight)
         weights *= np.exp(-((call > np.append(call, 0)[:, None]) * share).sum(axis=1))
         means = np.array([*(person.mean for person in self.people), self.earlier])
-        return np.einsum("p,pd->d", (weights / weights.sum()).astype(np.float32), means)
+        weights /= weights.sum()
+        shift = np.einsum("p,pd->d", weights, means) - self.first
+        chance = DOUBT * self.spread * np.square(weights[:-1]).sum()
+        return self.first + shift * (1 - chance / max(chance, np.square(shift).sum()))
 
     def _see(self, row: Floats, track: str | None, time: float | None, stayed: bool) -> None:
         who, visit = self._recognise(row, track)
