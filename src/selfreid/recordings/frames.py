@@ -53,8 +53,12 @@ class Video:
         os.stat(self.path)
         # A name is never a URL, and a playlist cannot make FFmpeg fetch one.
         options = {"protocol_whitelist": "file", "max_pixels": str(images.MAX_PIXELS)}
+        # Before 19, PyAV must be told to pass over a title that is not UTF-8.
+        lenient: Any = (
+            {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+        )
         try:
-            with av.open(f"file:{self.path}", options=options, metadata_errors="ignore") as file:
+            with av.open(f"file:{self.path}", options=options, **lenient) as file:
                 if not file.streams.video or file.streams.video[0].codec_context is None:
                     raise ValueError(f"{self.path} holds no video that can be decoded")
                 stream = file.streams.video[0]

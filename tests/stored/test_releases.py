@@ -1,0 +1,28 @@
+"""Every release opens the files of every earlier one, and computes from them what that one did."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from stored import make
+
+FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/expected.npz"))
+
+
+def test_the_first_release_is_here():
+    assert sum(folder.parent.name == "0.1" for folder in FOLDERS) == 4
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_stored_files_compute_what_they_did(folder):
+    with np.load(folder / "expected.npz") as file:
+        expected = dict(file)
+    found = make.results(*make.load(folder), expected.pop("probes"))
+    assert found.keys() == expected.keys()
+    for name, values in expected.items():
+        if values.dtype.kind == "f":  # CPUs round a few of a descriptor's codes differently
+            tolerance = 1e-2 if name == "embeddings" else 2e-3
+            assert np.abs(found[name] - values).max() < tolerance * np.abs(values).max(), name
+        else:
+            assert np.array_equal(found[name], values), name
