@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import compress, islice
+from itertools import islice
 from typing import NamedTuple
-
-import numpy as np
 
 from selfreid.arrays import Floats
 from selfreid.identities.following import Followed
 from selfreid.identities.limits import Limits, Strictness
 from selfreid.identities.memory import Memory, Person
 from selfreid.identities.site import SKEW, Site
-from selfreid.linkage import directions
 
 SHORTLIST = 3  # people with the nearest views, and one more for each rival track
 MAX_SHORTLIST = 64
@@ -44,11 +41,8 @@ def assign(
     """
     if not memory.people:
         return {}
-    tracks = ready
-    if others:
-        looks = directions(np.array([track.sums[1] for track in ready + others]))
-        alike = np.einsum("ik,jk->ij", looks[len(ready) :], looks[: len(ready)]).max(axis=1)
-        tracks = ready + list(compress(others, (alike > RIVAL).tolist()))
+    some_ready = ready[:MAX_SHORTLIST]
+    tracks = ready + [t for t in others if any(t.cosine(r) > RIVAL for r in some_ready)]
     camera, start = tracks[0].camera, max(track.start for track in tracks)
     # Someone in plain view elsewhere is no candidate: they need no fresh row and use no rate.
     changed = memory.changed.values()
@@ -91,7 +85,9 @@ def _near_people(
 ) -> Iterator[Person]:
     """Those with a view within `limit` who could be where the track is, nearest first."""
     (rows,), met = (distances <= limit).nonzero(), set()
-    for row in rows[distances[rows].argsort()].tolist():
+    if len(rows) > 1:
+        rows = rows[distances[rows].argsort()]
+    for row in rows.tolist():
         person = memory.views[row].person
         if person not in met and person.id not in memory.changed:
             met.add(person)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -86,6 +87,10 @@ class Followed:
             self.likeness += (cosine - self.likeness) / min(self.crops, 10)
         self.crops += 1
         return True
+
+    def cosine(self, other: Followed) -> float:
+        """Between this track's recent crops and all of `other`'s."""
+        return follow.take(self.sums, other.sums, 1, math.inf, 1, 1)  # which takes nothing in
 
     def overdue(self, patience: float) -> bool:
         """Whether its next frame would come after `patience` has run out."""

@@ -129,33 +129,34 @@ class Memory:
         sums = [self._looks[view.row] if view.sum is None else view.sum for view in views]
         return directions(np.array([*sums, *more], np.float32))
 
-    def refresh(self, people: list[Person], *sums: Floats) -> tuple[Floats, Floats]:
-        """Bring these people's rows up to date. Returns the directions of `sums`, and their biases.
+    def refresh(self, people: list[Person], *sums: Floats) -> tuple[Array, Floats]:
+        """Bring these people's rows up to date. Returns `sums` as probes, and their biases.
 
         Both need the model's references, which are thus read once.
         """
         views = [view for person in people for view in person.views if view.sum is not None]
-        looks = bias = self._bias[:0]
+        fixed, bias = self._looks[:0], self._bias[:0]
         if views or sums:
             looks = self.looks(views, *sums)
-            bias = track_bias(self._space, looks)
+            fixed, bias = np.rint(looks * UNIT).astype(np.int16), track_bias(self._space, looks)
         for index, view in enumerate(views):
-            self._looks[view.row], self._bias[view.row] = _fixed(looks[index]), bias[index]
+            self._looks[view.row], self._bias[view.row] = fixed[index], bias[index]
             track = view.person.tracks.get(view.camera)
             if track is None or track.view is not view:
                 view.sum = None
         for person in people:
             del self.changed[person.id]
-        return looks[len(views) :], bias[len(views) :]
+        return fixed[len(views) :], bias[len(views) :]
 
-    def distances(self, probes: Floats, bias: Floats) -> Floats:
+    def distances(self, probes: Array, bias: Floats) -> Floats:
         """The `track_distances` from each probe to each of `views`."""
         count = len(self.views)
         out = np.empty((len(probes), count), np.float32)
-        follow.products(_fixed(probes), self._looks[:count], out)
-        out *= -2 / UNIT**2
-        out -= self._bias[:count]
-        out += 2 - bias[:, None]
+        follow.products(probes, self._looks[:count], out)
+        for row, own in zip(out, bias.tolist(), strict=True):
+            row *= -2 / UNIT**2
+            row -= self._bias[:count]
+            row += 2 - own
         return out
 
     def unseen(self, now: float, seconds: float) -> list[Person]:
@@ -238,7 +239,3 @@ class Memory:
         behind = time.time_ns() // 1000 <= last_id
         self._last_id = last_id + behind * ((1 << 40) + int.from_bytes(os.urandom(5), "big"))
         return looks.shape[1] if len(looks) else None
-
-
-def _fixed(looks: Floats) -> Array:
-    return np.rint(looks * UNIT).astype(np.int16)
