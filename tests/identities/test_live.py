@@ -285,7 +285,7 @@ def test_memory_is_flat(model, crowd):
         ({"false_accept": 0}, "between 0 and 1"),
         ({"false_accept": 1e-12}, "max_distance="),
         ({"max_distance": 900}, "join everyone"),
-        ({"max_distance": -1e308}, "no one"),
+        ({"max_distance": -900}, "no one"),
         ({"ttl": -1}, "ttl"),
         ({"track_timeout": np.nan}, "track_timeout"),
         ({"max_people": 0}, "max_people"),
