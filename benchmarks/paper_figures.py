@@ -17,11 +17,11 @@ from selfreid import Dataset, Model, score
 from selfreid.evaluation import Evaluation, plots
 from selfreid.evaluation.protocols import split
 from selfreid.evaluation.trials import decoded
+from selfreid.learning.steps import prepare, train
 from selfreid.learning.training_set import gather
 from selfreid.progress import shown
 from selfreid.space import Space
 from selfreid.threads import blas_threads
-from selfreid.training import prepare, train
 
 RANKS = (1, 5, 10, 20)
 THRESHOLDS = (1, 2, 10, 20)

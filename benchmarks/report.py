@@ -25,8 +25,6 @@ AREAS = {
     "test_embed": "Embedding",
     "test_distances": "Distances",
     "test_search": "Search",
-    "test_gallery": "Changing and storing a gallery",
-    "test_live": "Identities",
     "test_score": "Scoring",
     "test_fit": "Learning",
 }
@@ -100,6 +98,8 @@ def main(paths):
     )
     header = "Work", "selfreid", "Fastest peer", "Ratio", "Target", "Other peers"
     text += "".join(table(title, header, map(race_row, races)) for title, races in areas.items())
+    live = [(i["live"], i["result"]) for i in tests.values() if "live" in i]
+    text += table("Identities", ("Work", "Result"), live)
     text += table(
         "Commands, from a cold start",
         ("Command", "Time"),

@@ -57,14 +57,14 @@ def test_embed_and_update_against_embed_alone(model, views, benchmark):
         people.update(rows, tracks, camera=0, time=frame / FPS, boxes=boxes)
         seconds.append((embedded - start, time.perf_counter() - embedded))
     embed, update = 1e6 * np.array(seconds).T
-    result = {
-        "embed_median_us": np.median(embed),
-        "embed_p99_us": np.percentile(embed, 99),
-        "update_median_us": np.median(update),
-        "update_p99_us": np.percentile(update, 99),
-        "p99_over_embed_median": np.percentile(embed + update, 99) / np.median(embed),
-    }
-    record(benchmark, result, target=1.5)
+    ratio = np.percentile(embed + update, 99) / np.median(embed)
+    record(
+        benchmark,
+        f"`embed` + `update`, 20 boxes, 2,000 people of {views} view{'s' * (views > 1)}",
+        f"99th percentile {ratio:.2f}x the median of `embed` (target 1.5x"
+        f"{', **missed**' * int(ratio > 1.5)}). Medians: `embed` {np.median(embed):.0f} µs, "
+        f"`update` {np.median(update):.0f} µs",
+    )
     assert len(people) == REMEMBERED
 
 
@@ -72,7 +72,7 @@ def test_a_million_updates(model, benchmark):
     """A million rows; with SELFREID_LONG=1, a million frames."""
     frames = 1_000_000 // (1 if os.environ.get("SELFREID_LONG") else BOXES)
     people, rows = remembering(model, 1), strangers(model, 10_007, seed=1)
-    result, seconds = {}, np.ones(frames // 5)
+    fifths, seconds = [], np.ones(frames // 5)
     for fifth in range(5):
         for frame in range(fifth * len(seconds), (fifth + 1) * len(seconds)):
             tracks = tracks_in(frame)
@@ -81,19 +81,21 @@ def test_a_million_updates(model, benchmark):
             people.update(some, tracks, camera=0, time=frame / FPS)
             seconds[frame % len(seconds)] = time.perf_counter() - start
         pages = int(Path("/proc/self/statm").read_text().split()[1])
-        result[f"mb_{fifth}"] = pages * os.sysconf("SC_PAGE_SIZE") / 1e6
-        result[f"mean_us_{fifth}"] = 1e6 * seconds.mean()
-    record(benchmark, result)
+        fifths.append(
+            f"{1e6 * seconds.mean():.0f} µs, {pages * os.sysconf('SC_PAGE_SIZE') / 1e6:.0f} MB"
+        )
+    record(benchmark, f"{frames:,} updates of 20 rows, in fifths", "; ".join(fifths))
     assert len(people) == REMEMBERED
 
 
 def test_clustering_20000_tracks(model, benchmark):
     rows = strangers(model, 5000)[np.arange(20_000) % 5000] + 0.2 * strangers(model, 20_000, 1)
     tracks = [Track(i % 3, row, 10 * i, 10 * i + 5) for i, row in enumerate(rows)]
-    assert max(benchmark.pedantic(cluster, (model, tracks))) == 5000
+    start = time.perf_counter()
+    assert max(cluster(model, tracks)) == 5000
+    record(benchmark, "`cluster`, 20,000 tracks", f"{time.perf_counter() - start:.1f} s")
 
 
-def record(benchmark, result, **more):
-    result = {name: round(float(value), 2) for name, value in result.items()} | more
-    benchmark.extra_info.update(result)
-    benchmark.pedantic(print, ("\n", result))
+def record(benchmark, live, result):
+    benchmark.extra_info.update(live=live, result=result)
+    benchmark.pedantic(print, (f"\n{live}: {result}",))

@@ -11,12 +11,12 @@ import numpy as np
 
 from selfreid.learning.joining import RIDGE, join_tracks
 from selfreid.learning.reduction import reduce
+from selfreid.learning.steps import finish
 from selfreid.learning.track_sample import TrackSample
 from selfreid.learning.tuning import Tuning, widths
 from selfreid.model import Model
 from selfreid.progress import shown
 from selfreid.threads import blas_threads
-from selfreid.training import finish
 
 
 def calibrate(

@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from selfreid._kernels import distance, follow
-from selfreid.arrays import Array, Floats
+from selfreid.arrays import Array, Floats, Ints
 from selfreid.space import Space
 
 BIAS_SHARE = 0.75
@@ -35,3 +35,20 @@ def track_distances(a: Floats, a_bias: Floats, b: Floats, b_bias: Floats) -> Flo
     distance.distances((a.shape[1], 0, True, 1.0), a, b, b_bias, out, 0, len(b))
     out -= a_bias[:, None]
     return out
+
+
+def track_means(space: Space, embeddings: Floats, tracks: Ints) -> Floats:
+    """The mean row of each track 0, 1, ..., in the category that most of its rows have."""
+    counts = np.bincount(tracks)
+    means = np.zeros((len(counts), embeddings.shape[1]))
+    np.add.at(means, tracks, embeddings)
+    means /= counts[:, None]
+    parts = means[:, :-1] if space.categories else means
+    if space.unit:
+        for part in np.hsplit(parts, 1 + space.categories):
+            part /= np.maximum(np.linalg.norm(part, axis=1, keepdims=True), 1e-30)
+    if space.categories:
+        votes = np.zeros((len(counts), space.categories), np.int64)
+        np.add.at(votes, (tracks, embeddings[:, -1].astype(np.int64)), 1)
+        means[:, -1] = votes.argmax(1)
+    return means.astype(np.float32)

@@ -91,10 +91,11 @@ class Model:
     ) -> Model:
         """Learn from crops labelled by person, in place. If it fails, the model is unchanged.
 
-        `thresholds=False` skips the refits that only `false_accept=` needs.
+        `learning/steps.py` has the steps. `thresholds=False` skips the refits that only
+        `false_accept=` needs.
         """
+        from selfreid.learning.steps import finish, prepare
         from selfreid.learning.training_set import gather
-        from selfreid.training import finish, prepare
 
         if self.settings.learner is _lost_learner:
             _lost_learner()

@@ -7,16 +7,12 @@ among its entries. That asks for distances far rarer than any that were measured
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfreid.arrays import Array, Ints
+from selfreid.arrays import Array
 from selfreid.storage import Stored
-
-if TYPE_CHECKING:
-    from selfreid.learning.training_set import TrainingSet
-    from selfreid.training import HeldOut
 
 KNOTS = 8
 REACH = 1000  # how many times rarer than one in all the measured pairs a rate per key may be
@@ -71,25 +67,6 @@ class Strangers:
         self._searched = [tails[case] for case in SEARCHED if case in tails]
         self._linked = [tails[case] for case in LINKED if case in tails]
         self._last: tuple[tuple[float, int, int] | None, float] = (None, 0.0)
-
-    @classmethod
-    def learn(
-        cls,
-        held_out: list[HeldOut],
-        training: TrainingSet,
-        *,
-        tracks: Ints | None = None,
-        spans: Array | None = None,
-    ) -> Strangers | None:
-        """Measure the held-out folds. None if they hold too few people.
-
-        If the people of `training` are guesses, `tracks` has each row's real track, and `spans`
-        each track's first and last time.
-        """
-        from selfreid.learning.tails import measure
-
-        measured = measure(held_out, training, tracks, spans)
-        return cls(*measured) if measured[0] else None
 
     def threshold(self, false_accept: float, *, keys: int, entries: int) -> float:
         """The distance within which a stranger finds one of `entries` with at most this chance.

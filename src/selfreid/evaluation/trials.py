@@ -14,11 +14,11 @@ from selfreid.arrays import Array, Floats, Ints, whole_number
 from selfreid.evaluation.datasets import Dataset
 from selfreid.evaluation.protocols import Split, split
 from selfreid.evaluation.scoring import Score, score_rows
+from selfreid.linkage import track_means
 from selfreid.progress import shown
 
 if TYPE_CHECKING:
     from selfreid.model import Model
-    from selfreid.space import Space
 
 MAX_DECODED_BYTES = 256 << 20
 
@@ -186,20 +186,3 @@ class _Run:
             )
 
         return Evaluation.of([scored(*test) for test in rows.tests])
-
-
-def track_means(space: Space, embeddings: Floats, tracks: Ints) -> Floats:
-    """The mean row of each track 0, 1, ..., in the category that most of its rows have."""
-    counts = np.bincount(tracks)
-    means = np.zeros((len(counts), embeddings.shape[1]))
-    np.add.at(means, tracks, embeddings)
-    means /= counts[:, None]
-    parts = means[:, :-1] if space.categories else means
-    if space.unit:
-        for part in np.hsplit(parts, 1 + space.categories):
-            part /= np.maximum(np.linalg.norm(part, axis=1, keepdims=True), 1e-30)
-    if space.categories:
-        votes = np.zeros((len(counts), space.categories), np.int64)
-        np.add.at(votes, (tracks, embeddings[:, -1].astype(np.int64)), 1)
-        means[:, -1] = votes.argmax(1)
-    return means.astype(np.float32)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints
@@ -11,6 +13,14 @@ from selfreid.space import Space
 
 FOLDS = 4
 LARGE = 4000  # rows from which one held-out part is evidence enough
+
+
+class HeldOut(NamedTuple):
+    """Training rows as embedded by a model that never saw their people."""
+
+    rows: Bools
+    space: Space
+    embedded: Floats
 
 
 def folds(training: TrainingSet, seed: int, every: bool = False) -> list[Bools]:

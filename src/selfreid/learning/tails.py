@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.learning.groups import averaging, fair_sample, numbered
+from selfreid.learning.ranking import HeldOut
 from selfreid.learning.training_set import TrainingSet
-from selfreid.linkage import directions, track_bias, track_distances
-from selfreid.space import Space
-from selfreid.strangers import KNOTS, LINKED, SEARCHED, Tail
-
-if TYPE_CHECKING:
-    from selfreid.training import HeldOut
+from selfreid.linkage import directions, track_bias, track_distances, track_means
+from selfreid.strangers import KNOTS, LINKED, SEARCHED, Strangers, Tail
 
 MAX_ROWS = 1500  # of a fold, as crops and as tracks
 MIN_PAIRS = 4  # of tracks, for a case to count as measured
@@ -35,13 +32,17 @@ class _Sample(NamedTuple):
     pairs: int  # of tracks, since pairs of their crops are far from independent
 
 
-def measure(
+def measure_strangers(
     held_out: list[HeldOut],
     training: TrainingSet,
     tracks: Ints | None,
     spans: Array | None,
-) -> tuple[dict[str, Tail], int, float, dict[tuple[str, str], float]]:
-    """The arguments of `Strangers`."""
+) -> Strangers | None:
+    """Measure the held-out folds. None if they hold too few people.
+
+    If the people of `training` are guesses, `tracks` has each row's real track, and `spans` each
+    track's first and last time.
+    """
     track = training.track if tracks is None else tracks
     folds = [_Fold(held, training, track, spans) for held in held_out]
     # Guessed people may be one person twice, unless they were seen together.
@@ -60,9 +61,9 @@ def measure(
     tails = {case: _fit(samples[case], n, gain) for case, n in counts.items() if n >= MIN_PAIRS}
     pairs = sum(counts.get(case, 0) for case in LINKED)
     if not tails:
-        return {}, 0, 1.0, {}
+        return None
     growth = max(float(np.mean([fold.growth() for fold in folds])), LEAST_GROWTH)
-    return tails, pairs, growth, _shifts(folds, training.camera_names)
+    return Strangers(tails, pairs, growth, _shifts(folds, training.camera_names))
 
 
 class _Fold:
@@ -82,7 +83,7 @@ class _Fold:
         if spans is not None:
             begun = spans[names, :1] <= spans[names, 1]
             self.together = apart & within & begun & begun.T
-        self.means = _means(self.space, self.crops, self.track, first)
+        self.means = track_means(self.space, self.crops, self.track)
         looks = directions(averaging(self.track) @ directions(self.crops[:, : self.space.width]))
         bias = track_bias(self.space, looks)
         self.linked, self.link_floor = track_distances(looks, bias, looks, bias), -2 * bias.mean()
@@ -117,17 +118,6 @@ class _Fold:
 
     def _searched(self, rows: Floats) -> tuple[Floats, float]:
         return self.space.distances(rows, rows), -float(self.space.bias(rows).mean())
-
-
-def _means(space: Space, crops: Floats, track: Ints, first: Ints) -> Floats:
-    """Each track's mean as a user would enrol it: at unit length, if its crops are."""
-    means = averaging(track) @ crops
-    parts = means[:, :-1] if space.categories else means
-    if space.unit:
-        parts[:] = directions(parts.reshape(-1, space.width)).reshape(parts.shape)
-    if space.categories:
-        means[:, -1] = crops[first, -1]
-    return means
 
 
 def _fit(samples: list[_Sample], pairs: int, gain: float) -> Tail:

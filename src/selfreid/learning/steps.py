@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,22 +11,15 @@ from selfreid.embedder import Embedder
 from selfreid.learning.categories import categorise, learn_classifier
 from selfreid.learning.groups import chunks
 from selfreid.learning.metric import assemble, learn_metric
-from selfreid.learning.ranking import folds, match_ranks, probe_rows
+from selfreid.learning.ranking import HeldOut, folds, match_ranks, probe_rows
 from selfreid.learning.reduction import PUBLISHED_COMPONENTS, Reduced, reduce, reduce_published
+from selfreid.learning.tails import measure_strangers
 from selfreid.learning.training_set import TrainingSet
 from selfreid.learning.tuning import FEW_PEOPLE, Tuning, tune, widths
 from selfreid.progress import shown
 from selfreid.settings import Settings
 from selfreid.space import Space
 from selfreid.strangers import Strangers
-
-
-class HeldOut(NamedTuple):
-    """Training rows as embedded by a model that never saw their people."""
-
-    rows: Bools
-    space: Space
-    embedded: Floats
 
 
 def prepare(training: TrainingSet, settings: Settings) -> tuple[Reduced, Tuning]:
@@ -55,7 +48,7 @@ def finish(
     strangers = None
     if thresholds:
         held_out = hold_out(reduced, settings, tuning, progress)
-        strangers = Strangers.learn(held_out, training, tracks=tracks, spans=spans)
+        strangers = measure_strangers(held_out, training, tracks, spans)
     if strangers is None:
         reason = "there are too few people" if thresholds else "thresholds=False"
         report["not_measured"] = [f"how near strangers come: {reason}"]
