@@ -40,6 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be encodable
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # news for developers, not users
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
             args = _parse(sys.argv[1:] if argv is None else argv)
             args.run(args)
