@@ -96,5 +96,5 @@ class CameraMeans:
         stored.require(all(type(name) is str for name in names), "a camera's name is not text")
         stored.require(len(set(names)) == len(names) <= MAX_CAMERAS, "its cameras are not distinct")
         spread = stored.field("camera_spread", float)
-        stored.require(0 <= spread < np.inf, "camera_spread is out of range")
+        stored.require(0 <= spread < 1e100, "camera_spread is out of range")
         return cls(names, stored.array("camera_means", np.float32, len(names) + 1, width), spread)
