@@ -81,9 +81,8 @@ def test_a_million_updates(model, benchmark):
             people.update(some, tracks, camera=0, time=frame / FPS)
             seconds[frame % len(seconds)] = time.perf_counter() - start
         pages = int(Path("/proc/self/statm").read_text().split()[1])
-        fifths.append(
-            f"{1e6 * seconds.mean():.0f} µs, {pages * os.sysconf('SC_PAGE_SIZE') / 1e6:.0f} MB"
-        )
+        megabytes = pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+        fifths.append(f"{1e6 * seconds.mean():.0f} µs, {megabytes:.0f} MB")
     record(benchmark, f"{frames:,} updates of 20 rows, in fifths", "; ".join(fifths))
     assert len(people) == REMEMBERED
 

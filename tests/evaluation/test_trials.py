@@ -7,6 +7,7 @@ import on_disk
 from selfreid import Dataset, Model, evaluate, score
 from selfreid.evaluation import trials
 from selfreid.evaluation.protocols import split
+from selfreid.linkage import track_means
 from selfreid.space import Space
 
 
@@ -59,7 +60,7 @@ def test_tracks_are_matched_as_the_mean_of_their_images(data):
 
 def test_a_tracks_mean_is_renormalised_and_takes_the_majority_category():
     rows = np.array([[1, 0, 1, 0, 0, 1, 1], [0, 1, 1, 0, 0, 1, 0], [0, 1, 1, 0, 0, 1, 1]], "f")
-    [mean] = trials.track_means(Space(2, unit=True, categories=2), rows, np.zeros(3, int))
+    [mean] = track_means(Space(2, unit=True, categories=2), rows, np.zeros(3, int))
     np.testing.assert_allclose(mean, [0.2**0.5, 0.8**0.5, 1, 0, 0, 1, 1], rtol=1e-6)
 
 

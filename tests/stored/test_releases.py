@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from stored import make
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/expected.npz"))
