@@ -22,7 +22,9 @@ FUNCTIONS = [
     for name, value in vars(_kernels.load(kernel)).items()
     if inspect.isbuiltin(value) and value.__module__ == _kernels.load(kernel).__name__
 ]
+# A RuntimeWarning is NumPy's, on casting NaN to an index, which is then out of range.
 REFUSALS = (ValueError, TypeError, OverflowError, KeyError, BufferError, MemoryError)
+REFUSALS += (RuntimeWarning,)
 
 
 def is_refusal(error):
