@@ -38,7 +38,7 @@ def film(camera, seed=0):
 def write_video(path, frames):
     with av.open(str(path), "w") as file:
         stream = file.add_stream("mpeg4", FPS, bit_rate=1_000_000)
-        stream.height, stream.width = frames.shape[1:3]
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
         for frame in frames:
             file.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         file.mux(stream.encode())

@@ -8,6 +8,7 @@ import pytest
 
 from selfreid import Gallery, Model, adaptation, cameras, synthetic
 from selfreid.cameras import CameraMeans
+from selfreid.images import as_crops
 
 WIDTH = 96
 SHIFT = np.full(WIDTH, 1.2 / WIDTH**0.5, np.float32)
@@ -156,3 +157,24 @@ def test_ward_recovers_at_dusk_and_loses_nothing_by_day(real_data):
     for (light, way), found in rank.items():
         if way != "not adapted":
             assert found >= rank["day", "not adapted"] - (0.025 if light == "day" else 0.15)
+
+
+def test_a_real_walker_with_no_track_id_or_time_never_becomes_the_mean(real_data):
+    av, folder = pytest.importorskip("av"), real_data("pets2009")
+    truth = np.loadtxt(folder / "gt" / "gt.txt", delimiter=",")
+    embedder, walkers = Model()._state().embedder, {}
+    with av.open(str(folder / "video.mp4")) as video:
+        for number, frame in enumerate(video.decode(video=0), 1):
+            rows = truth[truth[:, 0] == number]
+            boxes = rows[:, 2:6] - (1, 1, 0, 0)
+            crops = as_crops(
+                frame.to_ndarray(format="rgb24"), boxes, color="rgb", box_format="xywh"
+            )
+            raw = embedder.projection(Model().descriptor.codes(crops, 0, len(crops))[0])
+            for track, row in zip(rows[:, 1], raw, strict=True):
+                walkers.setdefault(track, []).append(row)
+    usual = np.mean([np.mean(rows, axis=0) for rows in walkers.values()], axis=0)
+    start = CameraMeans(["door"], np.zeros((2, len(usual)), np.float32), embedder.means.spread)
+    for rows in walkers.values():
+        after = watched(start, [rows - usual], ids=False, each_frame=True)
+        assert share(after, (rows - usual).mean(axis=0)) < 0.25

@@ -32,6 +32,7 @@ ALIKE = 0.4  # the same person, on any camera
 FURTHEST = 1.5  # never the same person, however noisy the camera
 LEAST_STEP = 0.05
 UNORDERED = 0.9  # a usual step this long shows that successive crops are of different people
+UNORDERED_ALONE = 1.3  # the same when each call has one crop, as when someone lingers in view
 # How many usual steps a crop may be from its person's latest crop, from that crop if it has a new
 # track id, and from their mean.
 FOLLOWING, RENAMED, RETURNING = 4, 3, 1.3
@@ -64,6 +65,7 @@ class Passers:
         self.calls = 0
         self.arrival: float | None = None  # when the last new person came
         self.alone = math.nan  # when the last crop was seen, if it was the only one
+        self.unordered = UNORDERED
         self.steps, self.log_step = 0, 0.0  # the usual distance from one crop to the next
 
     def after(self, raw: Floats, tracks: Array | None, time: float | None) -> Passers:
@@ -71,6 +73,7 @@ class Passers:
         new = copy.copy(self)
         new.people, new.calls = list(self.people), self.calls + 1
         new.alone = time if len(raw) == 1 and time is not None else math.nan
+        new.unordered = UNORDERED_ALONE if len(raw) == 1 and tracks is None else UNORDERED
         stayed = 0 < new.alone - self.alone <= MOMENT
         for index, track in enumerate([None] * len(raw) if tracks is None else tracks.tolist()):
             new._see(raw[index].copy(), None if track == "-1" else track, time, stayed)
@@ -157,4 +160,4 @@ class Passers:
 
     def _reach(self, steps: float) -> float:
         step = math.exp(self.log_step)
-        return ALIKE if step >= UNORDERED else min(max(steps * step, ALIKE), FURTHEST)
+        return ALIKE if step >= self.unordered else min(max(steps * step, ALIKE), FURTHEST)

@@ -24,7 +24,7 @@ class Video:
         self.path, self.files, self._workers = path, [path], workers
         with self._opened() as stream:
             try:
-                check_size(stream.height, stream.width)
+                check_size(stream.codec_context.height, stream.codec_context.width)
             except ValueError as error:
                 raise ValueError(f"cannot read the video {path}: {error}") from None
             rate = stream.average_rate or stream.guessed_rate
