@@ -172,6 +172,7 @@ def test_no_matrix_of_descriptor_by_descriptor_is_formed(preset, site):
         (["a"] * 6, "at least two people"),
         (range(6), "nobody is seen twice"),
         ([0, 0, 1], "6 labels"),
+        (iter([0, 0, 1, 1, 2, 2]), "list or an array"),
         ([0, 0, 1, 1, None, 2], "missing"),
         ([0, 0, 1, 1, np.nan, 2], "NaN"),
     ],
@@ -179,7 +180,7 @@ def test_no_matrix_of_descriptor_by_descriptor_is_formed(preset, site):
 def test_bad_labels_are_named_and_leave_the_model_as_it_was(ids, message, site):
     model = Model()
     fingerprint = model.fingerprint
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((ValueError, TypeError), match=message):
         model.fit(site[0][:6], ids, color="rgb")
     assert model.fingerprint == fingerprint
 

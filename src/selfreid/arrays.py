@@ -33,6 +33,8 @@ def finite_number(value: Any, name: str) -> float:
 def labels(values: Any, count: int, name: str) -> Array:
     """One label per row, as strings. A single label stands for all `count` rows."""
     given = np.asarray(values)
+    if given.dtype.kind == "O" and not given.ndim and hasattr(given.item(), "__iter__"):
+        raise TypeError(f"{name} must be a list or an array, not {type(values).__name__}")
     if given.ndim > 1 or (given.ndim == 1 and len(given) != count):
         raise ValueError(f"{name} must be one label or {count} labels, not shape {given.shape}")
     if given.dtype.kind == "f":
