@@ -51,3 +51,8 @@ def test_formulas_are_written_as_text_and_numbers_as_numbers():
     text = tables.as_csv([["=1+1", "\t@x", "-2", "a;=b", -2, 0.5]])
     assert next(csv.reader([text])) == ["'=1+1", "'\t@x", "'-2", "a;=b", "-2", "0.5"]
     assert '"a;=b"' in text
+
+
+@pytest.mark.parametrize("name", ["007", "1E5", "3-4", "1.50", "1799999999999999", " =1"])
+def test_a_name_that_a_spreadsheet_would_rewrite_stays_text(name):
+    assert tables.as_csv([[name, "17", "0", "007.jpg"]]) == f'"\'{name}","17","0","007.jpg"\n'

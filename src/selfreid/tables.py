@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TextIO
@@ -83,7 +84,7 @@ def _cells(row: list[str]) -> list[str]:
 
 
 def as_csv(table: Iterable[Sequence[object]]) -> str:
-    """CSV text, with an apostrophe before any string that a spreadsheet would run as a formula."""
+    """CSV text, with an apostrophe before any string that a spreadsheet would run or rewrite."""
     text = io.StringIO()
     # Quoting every string keeps it in one cell even where the spreadsheet splits at semicolons.
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
@@ -92,5 +93,6 @@ def as_csv(table: Iterable[Sequence[object]]) -> str:
 
 
 def _inert(cell: object) -> object:
-    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if risky else cell
+    """Formulas, and numbers or dates such as 007, 1E5 and 3-4. A short integer is safe."""
+    risky = r"[=+@-].*|(?!(0|[1-9]\d{0,10})$)\.?\d[\d.,:/%eE+ -]*"
+    return f"'{cell}" if isinstance(cell, str) and re.fullmatch(risky, cell.strip(), re.S) else cell
