@@ -17,7 +17,7 @@ COMMANDS = {
     "search, 1 probe, saved gallery of 100": [
         *("search", "people/0/0.jpg", "--gallery", "people.npz", "--model", "site.npz"),
     ],
-    "search, 200 probes, folder of 200": ["search", "people", "--gallery", "people"],
+    "search, 200 probes, folder of 200": ["search", "probes", "--gallery", "people"],
     "fit, 200 files": ["fit", "people", "-o", "other.npz"],
     "evaluate, 200 files, 1 trial": ["evaluate", "people", "--trials", "1"],
     "demo": ["demo"],
@@ -30,7 +30,9 @@ COMMANDS = {
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("commands")
     crops, ids, cameras = synthetic.people(100)
+    (folder / "probes").mkdir()
     for crop, person, camera in zip(crops, ids, cameras, strict=True):
+        Image.fromarray(crop).save(folder / "probes" / f"{person}_{camera}.jpg")
         (folder / "people" / str(person)).mkdir(parents=True, exist_ok=True)
         Image.fromarray(crop).save(folder / "people" / str(person) / f"{camera}.jpg")
     Model().fit(crops, ids, color="rgb").save(folder / "site.npz")

@@ -63,7 +63,8 @@ def test_embed_and_update_against_embed_alone(model, views, benchmark):
         f"`embed` + `update`, 20 boxes, 2,000 people of {views} view{'s' * (views > 1)}",
         f"99th percentile {ratio:.2f}x the median of `embed` (target 1.5x"
         f"{', **missed**' * int(ratio > 1.5)}). Medians: `embed` {np.median(embed):.0f} µs, "
-        f"`update` {np.median(update):.0f} µs",
+        f"`update` {np.median(update):.0f} µs. 99th percentiles: `embed` "
+        f"{np.percentile(embed, 99):.0f} µs, `update` {np.percentile(update, 99):.0f} µs",
     )
     assert len(people) == REMEMBERED
 
