@@ -243,6 +243,14 @@ class Model:
         """Equal for models whose embeddings can be compared. `adapt` leaves it alone."""
         return (self._learned or self._state()).fingerprint
 
+    def check_fingerprint(self, fingerprint: str, holder: str) -> None:
+        """Refuse a `holder` of embeddings that were made before the model was last fitted."""
+        if (self._learned or self._state()).fingerprint != fingerprint:
+            raise ValueError(
+                f"the model has been refitted, so the embeddings in this {holder} no longer "
+                f"compare with new ones: start a new {holder}, and embed the images again"
+            )
+
     @property
     def strangers(self) -> Strangers | None:
         """What is known of how near strangers come, if anything."""

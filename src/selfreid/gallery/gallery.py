@@ -72,7 +72,7 @@ class Gallery:
 
         A row of zeros is not. After an error or Ctrl-C, none is.
         """
-        self._check_model()
+        self.model.check_fingerprint(self._fingerprint, "Gallery")
         rows = self._space.rows(embeddings, "embeddings", self._dim)
         keys = as_keys(keys, len(rows))
         enrolled = self._space.usable(rows, "embeddings")
@@ -84,7 +84,7 @@ class Gallery:
 
     def remove(self, keys: Any) -> None:
         """Remove every entry of one key or several. If any is absent: KeyError, and no change."""
-        self._check_model()
+        self.model.check_fingerprint(self._fingerprint, "Gallery")
         keys = as_keys(keys)
         with self._turns.lock:
             self._turns.wait_for_readers()
@@ -99,7 +99,7 @@ class Gallery:
         The result is exactly that of ranking `model.distances`, with ties going to the entry added
         first. `among` limits the search to some keys, and ignores any that are absent.
         """
-        self._check_model()
+        self.model.check_fingerprint(self._fingerprint, "Gallery")
         chosen = None if among is None else as_keys(among)
         if workers == 1 and (found := self._index.search_briefly(embeddings, k, chosen)):
             return _new_tuple(Hits, found)
@@ -120,7 +120,7 @@ class Gallery:
         `false_accept` is the chance that one row of a stranger is given a key, at the gallery's
         present size. `max_distance`, if given, is used instead: no key further away is returned.
         """
-        self._check_model()
+        self.model.check_fingerprint(self._fingerprint, "Gallery")
         strangers = self.model.strangers
         if max_distance is not None:
             if not _is_number(max_distance):
@@ -152,7 +152,7 @@ class Gallery:
 
     def save(self, path: storage.Path) -> None:
         """Write the entries and keys to `path`, atomically. Nothing removed is in the file."""
-        self._check_model()
+        self.model.check_fingerprint(self._fingerprint, "Gallery")
 
         def copy() -> tuple[dict[str, Any], dict[str, Array]]:
             index = self._index
@@ -184,13 +184,6 @@ class Gallery:
             except ValueError as error:
                 stored.require(False, str(error))
         return gallery
-
-    def _check_model(self) -> None:
-        if self.model.fingerprint != self._fingerprint:
-            raise ValueError(
-                "this gallery's model has been refitted, so its entries no longer compare with new "
-                "embeddings: embed the images again into a new Gallery"
-            )
 
     def _append(self, rows: Floats, bias: Floats | None, keys: Keys) -> None:
         with self._turns.lock:
