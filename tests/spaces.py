@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 from hypothesis import strategies as st
 
+from selfreid.model import Learned, Model
 from selfreid.space import Space
 
 SHAPES = ["normal", "near-duplicates", "duplicates", "spiky", "constant", "any length", "tiny"]
@@ -38,8 +39,10 @@ def draw(space, count, rng, shape="normal"):
 
 
 def model_of(space, strangers=None):
-    """All that a gallery asks of a model."""
-    return SimpleNamespace(space=space, fingerprint="test", strangers=strangers)
+    """A model that cannot embed, with all that a gallery asks of one."""
+    model = Model(descriptor=None)
+    model._learned = Learned(SimpleNamespace(space=space), "test", {}, strangers)
+    return model
 
 
 def assert_ranks(hits, distances, keys, k):
