@@ -11,7 +11,7 @@ import numpy as np
 
 from selfreid import settings, storage, vectors
 from selfreid.arrays import Array, Bools, Floats, finite_number, labels
-from selfreid.cameras import OMITTED
+from selfreid.cameras import OMITTED, CameraMeans
 from selfreid.descriptors import DESCRIPTORS, Descriptor
 from selfreid.embedder import Embedder
 from selfreid.images import as_crops
@@ -193,6 +193,14 @@ class Model:
                 means = state.embedder.means.adapted(name, raw[usable], tracks, time)
                 self._learned = state._replace(embedder=embedder._replace(means=means))
         return self
+
+    def forget_passers(self) -> None:
+        """Drop what `adapt` holds about single people. The camera means stay as they are."""
+        with _replacing:
+            if (state := self._learned) and (embedder := state.embedder):
+                old = embedder.means
+                means = CameraMeans(old.names, old.offsets, old.spread)
+                self._learned = state._replace(embedder=embedder._replace(means=means))
 
     def _reader(
         self, embedder: Embedder, crops: Any, boxes: Any, color: str | None, box_format: str
