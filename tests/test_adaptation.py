@@ -74,6 +74,16 @@ def test_someone_alone_in_view_stays_one_person_whatever_their_crops_show():
     assert share(watched(door(), rows, False, True, wait=0), rows.mean((0, 1))) < 0.25
 
 
+def test_a_batch_of_one_walkers_noisy_crops_is_not_a_crowd():
+    """Each crop is as far from the last as lookalikes are, but nearer than to those before it."""
+    rows = walks(1, 200, noise=0.45)[0]
+    scenery = walks(200, 1, seed=1)[:, 0] * 0.3
+    for frame in range(1, len(rows)):
+        scenery[frame] += 0.95 * scenery[frame - 1]
+    rows = rows + walks(200, 1, seed=2, noise=0)[:, 0] * 0.55 + scenery
+    assert share(watched(door(), [rows], ids=False), rows.mean(axis=0)) < 0.25
+
+
 def test_visitors_far_apart_in_time_count_for_more():
     passes = walks(8, 4) + SHIFT
     assert share(watched(door(), passes, wait=5), SHIFT) < 0.4

@@ -37,12 +37,17 @@ def track_distances(a: Floats, a_bias: Floats, b: Floats, b_bias: Floats) -> Flo
     return out
 
 
+def track_sums(rows: Floats, tracks: Ints, count: int) -> Array:
+    """The float64 sum of the rows of each of `count` tracks."""
+    sums = np.zeros((count, rows.shape[1]))
+    follow.add_rows(np.ascontiguousarray(rows, np.float32), tracks.astype(np.int64), sums)
+    return sums
+
+
 def track_means(space: Space, embeddings: Floats, tracks: Ints) -> Floats:
     """The mean row of each track 0, 1, ..., in the category that most of its rows have."""
     counts = np.bincount(tracks)
-    means = np.zeros((len(counts), embeddings.shape[1]))
-    np.add.at(means, tracks, embeddings)
-    means /= counts[:, None]
+    means = track_sums(embeddings, tracks, len(counts)) / counts[:, None]
     parts = means[:, :-1] if space.categories else means
     if space.unit:
         for part in np.hsplit(parts, 1 + space.categories):

@@ -13,6 +13,7 @@ import pytest
 from fuzz import mutations
 
 from selfreid import Gallery, Identities, Model, _kernels, score, synthetic
+from selfreid.identities import Track, cluster
 from selfreid.projection import Projection
 
 KERNELS = sorted({stub.stem for stub in Path(_kernels.__file__).parent.glob("*.pyi")} - {"cpu"})
@@ -21,6 +22,7 @@ FUNCTIONS = [
     for kernel in KERNELS
     for name, value in vars(_kernels.load(kernel)).items()
     if inspect.isbuiltin(value) and value.__module__ == _kernels.load(kernel).__name__
+    if not name.startswith("__")  # Cython's own, for pickle
 ]
 # A RuntimeWarning is NumPy's, on casting NaN to an index, which is then out of range.
 REFUSALS = (ValueError, TypeError, OverflowError, KeyError, BufferError, MemoryError)
@@ -58,6 +60,8 @@ def use_every_kernel(folder):
         for time in range(12):
             boxes = [[0, 0, 9, 9], [8, 0, 20, 9]]
             people.update(rows[:2], [time // 6, 2], camera=0, time=time, boxes=boxes)
+        cluster(model, [Track(0, rows[:2], time, time) for time in (0, 9)], max_distance=1)
+    Model().adapt(crops[:3], color="rgb", camera=0)
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +105,25 @@ def changed(rng, args):
 def test_functions(fuzz, good_calls, level, kernel, name):
     function, calls = getattr(_kernels.load(kernel, level), name), good_calls[kernel, name]
     fuzz(lambda rng: function(*changed(rng, rng.choice(calls))), is_refusal)
+
+
+def test_a_watch_in_any_order_of_calls(fuzz, level):
+    follow = _kernels.load("follow", level)
+    pool = np.random.default_rng(0).normal(size=(4, 40)).astype(np.float32)
+
+    def attempt(rng):
+        watch, width = follow.Watch("door", {}, rng.choice((0, 2)), -1), rng.choice((1, 9, 40))
+        for time in range(12):
+            rows, names = pool[rng.choices(range(4), k=3)], rng.choices(("1", "2", "-1"), k=3)
+            args = names, rows, width, np.ones(3, bool), time
+            try:
+                watch.advance(*(changed(rng, args) if rng.random() < 0.4 else args))
+                watch.end_stale(time, rng.choice((0, 5)))
+            except Exception as error:
+                if not is_refusal(error) or time == 11:  # the last is the input's outcome
+                    raise
+
+    fuzz(attempt, is_refusal)
 
 
 def test_the_index_in_any_order_of_calls(fuzz, level):

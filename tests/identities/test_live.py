@@ -1,6 +1,7 @@
 import copy
 import gc
 import os
+import pickle
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -112,6 +113,15 @@ def test_another_person_never_inherits_a_tracks_id(model, walk, visit, gap, fitt
     assert visit(people, 1, "b", 200).person == after[-1].person
 
 
+def test_a_jump_to_a_lookalike_is_noticed(crowd, walk):
+    people = Identities(selfreid.Model(descriptor=None), max_distance=1.2)
+    a, b = crowd.looks[:2] / np.linalg.norm(crowd.looks[:2], axis=1, keepdims=True)
+    b -= (a @ b) * a
+    crowd.looks[:2] = 8 * a, 8 * (0.57 * a + 0.82 * b / np.linalg.norm(b))
+    walk(people, {1: 0}, "a", 0, frames=20)
+    assert [f[0].status for f in walk(people, {1: 1}, "a", 4, frames=7)] == ["pending"] * 7
+
+
 def test_ids_follow_the_people_when_two_tracks_swap(people, walk):
     a, b = walk(people, {1: 0, 2: 1}, "a", 0)[-1]
     assert [s.person for s in walk(people, {1: 1, 2: 0}, "a", 2)[-1]] == [b.person, a.person]
@@ -194,6 +204,17 @@ def test_a_forgotten_person_in_view_starts_again(people, walk, visit):
     after = walk(people, {1: 0}, "a", 2)
     assert after[0][0].status == "pending" and after[-1][0].person not in (None, gone.person)
     assert visit(people, 1, "b", 50).person == kept.person
+
+
+def test_forget_reaches_the_people_whom_adapt_remembers(model, crowd, visit):
+    people, crops = Identities(copy.copy(model)), crowd([0])
+    people.model.adapt(crowd(range(100, 160)) + crowd.looks[99], camera="a")
+    vector = people.model.adapt(crops, camera="a")._state().embedder.projection(crops).tobytes()
+    before = people.model.embed(crops, camera="a")
+    assert vector in pickle.dumps(people)
+    people.forget(visit(people, 0, "a", 0).person)
+    assert vector not in pickle.dumps(people)
+    assert np.array_equal(people.model.embed(crops, camera="a"), before)
 
 
 def test_false_accept_is_counted_for_each_track_however_long(model, walk):

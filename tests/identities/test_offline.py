@@ -42,7 +42,7 @@ def test_thousands_of_tracks_and_a_person_with_hundreds(model, track):
 
 
 def test_a_bad_track_is_named(model, track):
-    with pytest.raises(ValueError, match="track 1's end"):
+    with pytest.raises(ValueError, match="track 1: end"):
         cluster(model, [track(0, "a", 0), track(0, "a", 9, length=-1)])
-    with pytest.raises(ValueError, match="track 0's embeddings"):
+    with pytest.raises(ValueError, match="track 0: embeddings"):
         cluster(model, [Track("a", np.ones((1, 3)), 0, 1)])

@@ -1,36 +1,40 @@
-"""The arithmetic of each frame of live linking, where calling NumPy would cost more than it."""
+"""The work of each frame of `Identities` and `adapt`, where calling NumPy would cost more."""
 
-from libc.math cimport sqrt
+from libc.math cimport fabs, rintf, sqrt
 from libc.stdint cimport int64_t
 
 from selfreid._kernels.simd cimport (
-    LANES, dot_shorts, f32v, load_f32, load_i16, splat_f32, store_f32, to_f32,
+    LANES, dot_shorts, f32v, load_f32, load_i16, prefetch, splat_f32, store_sums, to_f32,
 )
 
 include "view.pxi"
+include "followed.pxi"
+
+cdef float UNIT = 32767  # the length of an int16 look
+cdef size_t AHEAD = 4096  # bytes: embedding a frame has driven the looks out of the near caches
 
 
-def covered(places, double share):
-    """Whether another of the int64 boxes (n, 4) covers more than `share` of each one's area."""
-    cdef View boxes = view(places, "lq", 2, 0)
+def strike_covered(places, double share, clear):
+    """Unset bool `clear` for each int64 box (n, 4) of which another covers more than `share`."""
+    cdef View boxes = view(places, "lq", 2, 0), found = view(clear, "?", 1, WRITTEN)
     cdef const int64_t *a
     cdef const int64_t *b
     cdef double limit, across, down
     cdef Py_ssize_t i, j
-    if boxes.shape[1] != 4:
-        raise ValueError("the boxes must be (n, 4)")
-    found = [False] * boxes.shape[0]
+    if boxes.shape[1] != 4 or found.shape[0] != boxes.shape[0]:
+        raise ValueError("shapes do not match")
     for i in range(boxes.shape[0]):
         a = <int64_t *>row(&boxes, i)
         limit = share * (<double>a[2] - a[0]) * (<double>a[3] - a[1])
         for j in range(boxes.shape[0]):
             b = <int64_t *>row(&boxes, j)
+            if b[0] >= a[2] or b[2] <= a[0] or i == j:
+                continue
             across = <double>min(a[2], b[2]) - max(a[0], b[0])
             down = <double>min(a[3], b[3]) - max(a[1], b[1])
-            if across > 0 and down > 0 and across * down > limit and i != j:
-                found[i] = True
+            if across > 0 and down > 0 and across * down > limit:
+                found.data[i] = False
                 break
-    return found
 
 
 def directions(rows, out):
@@ -49,51 +53,144 @@ def directions(rows, out):
             unit[j] = scale * given[j]
 
 
-def take(sums, rows, Py_ssize_t index, double least, float quick, float slow):
-    """The cosine between ``sums[0]`` and the start of ``rows[index]``.
-
-    Unless it is under `least`, the two `sums` fade by `quick` and `slow` and take in its direction.
-    """
-    cdef View both = view(sums, "f", 2, WRITTEN), source = view(rows, "f", 2, 0)
-    cdef Py_ssize_t j, width = both.shape[1]
-    if both.shape[0] != 2 or width > source.shape[1] or not 0 <= index < source.shape[0]:
+def add_directions(rows, total):
+    """Add to float32 `total` the direction of as much of each of `rows` as it is wide."""
+    cdef View source = view(rows, "f", 2, 0), target = view(total, "f", 1, WRITTEN)
+    cdef Py_ssize_t i, j, width = target.shape[0]
+    cdef const float *given
+    cdef float scale
+    if width > source.shape[1]:
         raise ValueError("shapes do not match")
-    cdef const float *crop = <float *>row(&source, index)
-    cdef float *recent = <float *>row(&both, 0)
-    cdef float *whole = <float *>row(&both, 1)
-    cdef float scale = inverse_length(crop, width)
-    cdef double cosine = dot(recent, crop, width) * scale * inverse_length(recent, width)
-    if cosine >= least:
+    for i in range(source.shape[0]):
+        given = <float *>row(&source, i)
+        scale = inverse_length(given, width)
         for j in range(width):
-            recent[j] = quick * recent[j] + scale * crop[j]
-            whole[j] = slow * whole[j] + scale * crop[j]
-    return cosine
+            (<float *>target.data)[j] += scale * given[j]
 
 
-def products(probes, looks, out):
-    """Fill float32 `out` (n, m) with the products of int16 `probes` (n, w) and `looks` (m, w)."""
-    cdef View left = view(probes, "h", 2, 0), right = view(looks, "h", 2, 0)
+def add_rows(rows, tracks, sums):
+    """Add each of float32 `rows` to the row of float64 `sums` that int64 `tracks` gives."""
+    cdef View source = view(rows, "f", 2, 0), target = view(sums, "d", 2, WRITTEN)
+    cdef View which = view(tracks, "lq", 1, 0)
+    cdef Py_ssize_t i, j, track, width = source.shape[1]
+    if which.shape[0] != source.shape[0] or target.shape[1] != width:
+        raise ValueError("shapes do not match")
+    for i in range(source.shape[0]):
+        if not 0 <= (track := (<int64_t *>which.data)[i]) < target.shape[0]:
+            raise ValueError("a track is out of range")
+        for j in range(width):
+            (<double *>row(&target, track))[j] += (<float *>row(&source, i))[j]
+
+
+def looks(list sums not None, unit, fixed):
+    """Fill float32 `unit` and int16 `fixed` (n, width) with the directions of n float32 `sums`."""
+    cdef View exact = view(unit, "f", 2, WRITTEN), rounded = view(fixed, "h", 2, WRITTEN)
+    cdef Py_ssize_t i, j, width = exact.shape[1]
+    cdef const float *given
+    cdef float *direction
+    cdef short *look
+    cdef float scale
+    if not len(sums) == exact.shape[0] == rounded.shape[0] or rounded.shape[1] != width:
+        raise ValueError("shapes do not match")
+    for i in range(exact.shape[0]):
+        given = floats(sums[i], width)
+        direction, look = <float *>row(&exact, i), <short *>row(&rounded, i)
+        scale = inverse_length(given, width)
+        for j in range(width):
+            direction[j] = scale * given[j]
+            look[j] = <short>rintf(min(UNIT, max(-UNIT, UNIT * direction[j])))
+
+
+def distances(probes, probe_bias, views, view_bias, out):
+    """Fill `out` (n, m) with the `track_distances` between n and m `looks`, given their biases."""
+    cdef View left = view(probes, "h", 2, 0), right = view(views, "h", 2, 0)
     cdef View found = view(out, "f", 2, WRITTEN)
-    cdef Py_ssize_t i, j, width = left.shape[1]
-    if (right.shape[1], found.shape[0], found.shape[1]) != (width, left.shape[0], right.shape[0]):
+    cdef Py_ssize_t i, j, k, n = left.shape[0], m = right.shape[0], width = left.shape[1]
+    cdef const float *ours = floats(probe_bias, n)
+    cdef const float *theirs = floats(view_bias, m)
+    cdef float scale = -2 / (UNIT * UNIT)
+    cdef const short *four[4]
+    cdef float products[4]
+    if right.shape[1] != width or found.shape[0] != n or found.shape[1] != m:
         raise ValueError("shapes do not match")
     with nogil:
-        for j in range(right.shape[0]):
-            for i in range(left.shape[0]):
-                (<float *>row(&found, i))[j] = short_dot(
-                    <short *>row(&left, i), <short *>row(&right, j), width
-                )
+        for j from 0 <= j < m by 4:
+            for k in range(4):
+                four[k] = <short *>row(&right, min(j + k, m - 1))
+            for i in range(n):
+                short_dots(<short *>row(&left, i), four, width, products)
+                for k in range(min(4, m - j)):
+                    (<float *>row(&found, i))[j + k] = (
+                        scale * products[k] - theirs[j + k] + (2 - ours[i])
+                    )
 
 
-cdef inline float short_dot(const short *a, const short *b, Py_ssize_t width) noexcept nogil:
-    cdef f32v lanes = splat_f32(0)
-    cdef Py_ssize_t j, whole = width - width % (2 * LANES)
-    for j from 0 <= j < whole by 2 * LANES:
-        lanes = lanes + to_f32(dot_shorts(load_i16(a + j), load_i16(b + j)))
+def product(a, b):
+    """The inner product of two float32 vectors."""
+    cdef View one = view(a, "f", 1, 0)
+    return dot(<float *>one.data, floats(b, one.shape[0]), one.shape[0])
+
+
+def weighted_mean(list vectors not None, list weights not None):
+    """A new float32 vector: the mean of one or more, by these weights."""
+    if not 0 < len(vectors) == len(weights):
+        raise ValueError("shapes do not match")
+    cdef Py_ssize_t j, width = len(vectors[0])
+    cdef double total = sum(weights)
+    cdef const float *given
+    cdef float share
+    mean = zeros(width, "f")
+    cdef float *out = floats(mean, width)
+    for vector, weight in zip(vectors, weights):
+        share = <double>weight / total
+        given = floats(vector, width)
+        for j in range(width):
+            out[j] += share * given[j]
+    return mean
+
+
+def squares(vector, list others not None):
+    """A list of the squared distances from a float32 `vector` to each of `others`."""
+    cdef View one = view(vector, "f", 1, 0)
+    cdef Py_ssize_t width = one.shape[0]
+    return [square_gap(<float *>one.data, floats(other, width), width) for other in others]
+
+
+cdef inline float *floats(vector, Py_ssize_t width) except NULL:
+    cdef View found = view(vector, "f", 1, 0)
+    if found.shape[0] != width:
+        raise ValueError("shapes do not match")
+    return <float *>found.data
+
+
+cdef inline float square_gap(const float *a, const float *b, Py_ssize_t width) noexcept:
+    cdef f32v gap, lanes = splat_f32(0)
+    cdef Py_ssize_t j, whole = width - width % LANES
+    for j from 0 <= j < whole by LANES:
+        gap = load_f32(a + j) - load_f32(b + j)
+        lanes = lanes + gap * gap
     cdef float total = sum_of(lanes)
     for j in range(whole, width):
-        total += a[j] * b[j]
+        total += (a[j] - b[j]) * (a[j] - b[j])
     return total
+
+
+cdef inline void short_dots(
+    const short *a, const short **four, Py_ssize_t width, float *products
+) noexcept nogil:
+    """The products of `a` with four rows, whose sums do not wait for each other."""
+    cdef f32v lanes[4]
+    cdef Py_ssize_t j, k, whole = width - width % (2 * LANES)
+    for k in range(4):
+        lanes[k] = splat_f32(0)
+    for j from 0 <= j < whole by 2 * LANES:
+        for k in range(4):
+            prefetch(<const void *>(<size_t>(four[k] + j) + AHEAD))
+            lanes[k] = lanes[k] + to_f32(dot_shorts(load_i16(a + j), load_i16(four[k] + j)))
+    store_sums(products, lanes[0], lanes[1], lanes[2], lanes[3])
+    for j in range(whole, width):
+        for k in range(4):
+            products[k] += a[j] * four[k][j]
 
 
 cdef inline float inverse_length(const float *a, Py_ssize_t width) noexcept:
@@ -112,11 +209,7 @@ cdef inline float dot(const float *a, const float *b, Py_ssize_t width) noexcept
     return total
 
 
-cdef inline float sum_of(f32v lanes) noexcept nogil:
-    cdef float parts[LANES]
-    cdef float even = 0, odd = 0
-    cdef Py_ssize_t j
-    store_f32(parts, lanes)
-    for j from 0 <= j < LANES by 2:
-        even, odd = even + parts[j], odd + parts[j + 1]
-    return even + odd
+cdef inline float sum_of(f32v lanes) noexcept:
+    cdef float sums[4]
+    store_sums(sums, lanes, lanes, lanes, lanes)
+    return sums[0]

@@ -2,7 +2,7 @@
 
 from selfreid.identities.boxes import spoiled
 from selfreid.identities.drift import DriftWarning
-from selfreid.identities.following import Sighting
+from selfreid.identities.linker import Sighting
 from selfreid.identities.live import Identities
 from selfreid.identities.offline import Track, cluster
 

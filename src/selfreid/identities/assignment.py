@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from selfreid.arrays import Floats
-from selfreid.identities.following import Followed
-from selfreid.identities.limits import Limits, Strictness
+from selfreid.identities.limits import Strictness
 from selfreid.identities.memory import Memory, Person
 from selfreid.identities.site import SKEW, Site
+
+if TYPE_CHECKING:
+    from selfreid._kernels.follow import Followed
 
 SHORTLIST = 3  # people with the nearest views, and one more for each rival track
 MAX_SHORTLIST = 64
@@ -41,35 +43,31 @@ def assign(
     """
     if not memory.people:
         return {}
-    some_ready = ready[:MAX_SHORTLIST]
-    tracks = ready + [t for t in others if any(t.cosine(r) > RIVAL for r in some_ready)]
+    rivals = {t: None for r in ready[:MAX_SHORTLIST] for t in others if t.cosine(r) > RIVAL}
+    tracks = [*ready, *rivals]
     camera, start = tracks[0].camera, max(track.start for track in tracks)
     # Someone in plain view elsewhere is no candidate: they need no fresh row and use no rate.
-    changed = memory.changed.values()
-    away = [
+    free = [
         person
-        for person in changed
-        if person.seen.get(camera, -math.inf) < start or not person.tracks
+        for person in memory.changed.values()
+        if not person.tracks
+        or (
+            person.seen.get(camera, -math.inf) < start
+            and site.allows(person.seen, camera, start, SKEW)
+        )
     ]
-    free = [p for p in away if not p.tracks or site.allows(p.seen, camera, start, SKEW)]
-    probes, bias = memory.refresh(free, *(track.sums[1] for track in tracks))
-    count = len(memory.people) - len(changed)
-    known = {1.0: strictness.among(count)}
-
-    def limits(views_per_camera: float) -> Limits:
-        if views_per_camera not in known:
-            known[views_per_camera] = strictness.among(count * views_per_camera**0.5)
-        return known[views_per_camera]
+    probes, bias = memory.refresh(free, [track.whole for track in tracks])
+    count = len(memory.people) - len(memory.changed)
+    loosest, shortlist = strictness.among(count).loosest, SHORTLIST + len(tracks) - 1
 
     claims = []
     for first in range(0, len(tracks), _CHUNK):
         some = slice(first, first + _CHUNK)
-        for track, row in zip(
-            tracks[some], memory.distances(probes[some], bias[some]), strict=True
-        ):
-            near = _near_people(track, row, limits(1).loosest, memory, site)
-            for person in islice(near, min(SHORTLIST + len(tracks) - 1, MAX_SHORTLIST)):
-                claims += [(match, track) for match in _matches(person, row, camera, limits)]
+        for index, row in enumerate(memory.distances(probes[some], bias[some]), first):
+            near = _near_people(tracks[index], row, loosest, memory, site)
+            for person in islice(near, min(shortlist, MAX_SHORTLIST)):
+                found = _matches(person, row, camera, strictness, count)
+                claims += [(match, tracks[index]) for match in found]
 
     matches: dict[Followed, Match] = {}
     taken = set()
@@ -96,7 +94,7 @@ def _near_people(
 
 
 def _matches(
-    person: Person, distances: Floats, camera: str, limits: Callable[[float], Limits]
+    person: Person, distances: Floats, camera: str, strictness: Strictness, people: int
 ) -> Iterator[Match]:
     """Each camera that saw the person offers its nearest view, and the mean of those is judged.
 
@@ -107,7 +105,7 @@ def _matches(
         nearest: dict[str, float] = {}
         for view in views:
             nearest[view.camera] = min(distances.item(view.row), nearest.get(view.camera, math.inf))
-        own = limits(len(person.views) / len(nearest))
+        own = strictness.among(people * (len(person.views) / len(nearest)) ** 0.5)
         distance = sum(nearest.values()) / len(nearest)
         excess = distance - sum(own.of(camera, other) for other in nearest) / len(nearest)
         if excess <= 0:

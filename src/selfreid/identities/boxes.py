@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from selfreid._kernels import follow
-from selfreid.arrays import Bools
+from selfreid.arrays import Bools, Ints
 from selfreid.identities.checks import check_frame
 from selfreid.images import box_edges
 
@@ -16,11 +16,15 @@ MAX_COVERED = 0.35  # of a box's area, by any one other box
 
 def spoiled(boxes: Any, box_format: str = "xyxy") -> Bools:
     """Which boxes another box covers so much that their crops may show the wrong person."""
-    return np.array(covered(boxes, box_format), bool)
-
-
-def covered(boxes: Any, box_format: str) -> list[bool]:
-    """`spoiled`, as a list."""
     edges = box_edges(boxes, box_format)
     check_frame(len(edges))
-    return follow.covered(edges, MAX_COVERED)
+    return ~uncovered(edges, np.ones(len(edges), bool))
+
+
+def uncovered(edges: Ints, usable: Bools) -> Bools:
+    """Which of the `usable` rows' boxes are not `spoiled`."""
+    if len(edges) != len(usable):
+        raise ValueError(f"there are {len(usable)} embeddings but {len(edges)} boxes")
+    clear = usable.copy()
+    follow.strike_covered(edges, MAX_COVERED, clear)
+    return clear

@@ -42,9 +42,9 @@ def track_names(track_ids: Any, count: int) -> list[str]:
         return []
     given = np.asarray(track_ids)
     if given.dtype.kind in "iu" and given.shape == (count,):
-        names = list(map(str, given.tolist()))
+        names = [f"{number}" for number in given.tolist()]
     else:
         names = labels(given, count, "track_ids").tolist()
-    if len(set(names)) + max(names.count(UNCONFIRMED) - 1, 0) < count:
+    if (repeats := count - len(set(names))) and repeats >= max(names.count(UNCONFIRMED), 1):
         raise ValueError("a track id is given twice, but update takes one frame of one camera")
     return names

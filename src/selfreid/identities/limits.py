@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 FALSE_ACCEPT = 0.1
 FARTHEST = 4.0  # 2 - 2 cos, of opposite directions
+_MOST_KNOWN = 64
 
 
 class Limits(NamedTuple):
@@ -28,12 +29,16 @@ class Limits(NamedTuple):
         return shift + (self.within if a == b else self.between)
 
 
+def check_model(model: Model) -> None:
+    if not hasattr(model, "space"):
+        raise TypeError(f"linking needs a selfreid.Model, not {type(model).__name__}")
+
+
 class Strictness:
     """A rate of false accepts for each track, or else one fixed distance."""
 
     def __init__(self, model: Model, false_accept: Any, max_distance: Any) -> None:
-        if not hasattr(model, "space"):
-            raise TypeError(f"linking needs a selfreid.Model, not {type(model).__name__}")
+        check_model(model)
         self.false_accept = finite_number(false_accept, "false_accept")
         if not 0 < self.false_accept < 1:
             raise ValueError(f"false_accept must be between 0 and 1, not {false_accept!r}")
@@ -53,11 +58,21 @@ class Strictness:
         else:
             self._strangers.require_evidence(self.false_accept, 1)
             self._most_shift = max([0.0, *self._strangers.shifts.values()])
+            self._known: dict[float, Limits] = {}  # the same few counts come up again and again
+
+    def fields(self) -> dict[str, Any]:
+        """For `storage.write`."""
+        return {"false_accept": self.false_accept, "max_distance": self.max_distance}
 
     def among(self, people: float) -> Limits:
         """The limits for a track that is compared with so many people."""
         if (fixed := self.max_distance) is not None:
             return Limits(fixed, fixed, {}, fixed)
         assert self._strangers is not None
-        within, between = self._strangers.link_thresholds(self.false_accept, max(people, 1))
-        return Limits(within, between, self._strangers.shifts, between + self._most_shift)
+        if not (limits := self._known.get(people)):
+            if len(self._known) >= _MOST_KNOWN:
+                self._known.clear()
+            within, between = self._strangers.link_thresholds(self.false_accept, max(people, 1))
+            limits = Limits(within, between, self._strangers.shifts, between + self._most_shift)
+            self._known[people] = limits
+        return limits

@@ -17,10 +17,9 @@ from selfreid.space import Space
 from selfreid.storage import Stored
 
 if TYPE_CHECKING:
-    from selfreid.identities.following import Followed
+    from selfreid._kernels.follow import Followed
 
 MAX_VIEWS = 6
-UNIT = 32_767  # views are held as int16, since a decision's time goes on reading them all
 
 
 class View:
@@ -48,7 +47,7 @@ class Person:
 
 
 class Memory:
-    """People, with all their views in one matrix.
+    """People, with all their views in one matrix: of int16, since a decision reads them all.
 
     The rows of the `changed` people are out of date until `refresh`.
     """
@@ -124,39 +123,42 @@ class Memory:
             self.views[view.row], moved.row = moved, view.row
         view.sum = None
 
-    def looks(self, views: Iterable[View], *more: Floats) -> Floats:
-        """The present direction of each view, and of `more` sums."""
+    def looks(self, views: Iterable[View]) -> Floats:
+        """The present direction of each view."""
         sums = [self._looks[view.row] if view.sum is None else view.sum for view in views]
-        return directions(np.array([*sums, *more], np.float32))
+        return directions(np.array(sums, np.float32))
 
-    def refresh(self, people: list[Person], *sums: Floats) -> tuple[Array, Floats]:
-        """Bring these people's rows up to date. Returns `sums` as probes, and their biases.
+    def refresh(self, people: list[Person], probes: list[Floats]) -> tuple[Array, Floats]:
+        """Bring these people's rows up to date. Returns the sums `probes` as rows, and biases.
 
         Both need the model's references, which are thus read once.
         """
-        views = [view for person in people for view in person.views if view.sum is not None]
-        fixed, bias = self._looks[:0], self._bias[:0]
-        if views or sums:
-            looks = self.looks(views, *sums)
-            fixed, bias = np.rint(looks * UNIT).astype(np.int16), track_bias(self._space, looks)
+        views, sums = [], []
+        for person in people:
+            del self.changed[person.id]
+            for view in person.views:
+                if view.sum is not None:
+                    views.append(view)
+                    sums.append(view.sum)
+        sums += probes
+        if not sums:
+            return self._looks[:0], self._bias[:0]
+        shape = len(sums), len(sums[0])
+        unit, fixed = np.empty(shape, np.float32), np.empty(shape, np.int16)
+        follow.looks(sums, unit, fixed)
+        bias = track_bias(self._space, unit)
         for index, view in enumerate(views):
             self._looks[view.row], self._bias[view.row] = fixed[index], bias[index]
             track = view.person.tracks.get(view.camera)
             if track is None or track.view is not view:
                 view.sum = None
-        for person in people:
-            del self.changed[person.id]
         return fixed[len(views) :], bias[len(views) :]
 
     def distances(self, probes: Array, bias: Floats) -> Floats:
         """The `track_distances` from each probe to each of `views`."""
         count = len(self.views)
         out = np.empty((len(probes), count), np.float32)
-        follow.products(probes, self._looks[:count], out)
-        for row, own in zip(out, bias.tolist(), strict=True):
-            row *= -2 / UNIT**2
-            row -= self._bias[:count]
-            row += 2 - own
+        follow.distances(probes, bias, self._looks[:count], self._bias[:count], out)
         return out
 
     def unseen(self, now: float, seconds: float) -> list[Person]:
@@ -190,50 +192,57 @@ class Memory:
 
     def contents(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """A copy of everything, for `storage.write`."""
-        self.refresh(list(self.changed.values()))
+        self.refresh(list(self.changed.values()), [])
         people = self.people.values()
-        cameras = sorted({camera for person in people for camera in person.seen})
-        number = {camera: i for i, camera in enumerate(cameras)}
-        rows = [view.row for person in people for view in person.views]
-        views = [(p.id, number[view.camera], view.group) for p in people for view in p.views]
-        seen = [(person.id, number[camera]) for person in people for camera in person.seen]
-        return {"cameras": cameras, "last_id": self._last_id}, {
-            "views": np.array(views, np.int64).reshape(-1, 3),
-            "looks": self._looks[rows],
+        views = [view for person in people for view in person.views]
+        seen_by = [camera for person in people for camera in person.seen]
+        number = {camera: i for i, camera in enumerate(sorted(set(seen_by)))}
+        rows = np.array([view.row for view in views], np.int64)
+        view_columns = (
+            [view.person.id for view in views],
+            [number[view.camera] for view in views],
+            [view.group for view in views],
+        )
+        seen_columns = [p.id for p in people for _ in p.seen], [number[c] for c in seen_by]
+        return {"cameras": list(number), "last_id": self._last_id}, {
+            "views": np.array(view_columns, np.int64).T.copy(),
+            "looks": self._looks.take(rows, axis=0),
             "bias": self._bias[rows],
-            "seen": np.array(seen, np.int64).reshape(-1, 2),
+            "seen": np.array(seen_columns, np.int64).T.copy(),
             "times": np.array([last for p in people for last in p.seen.values()], np.float64),
         }
 
     def restore(self, stored: Stored) -> int | None:
         """Take in what `contents` gave. Returns the width of a view, if there is any."""
         cameras, last_id = stored.field("cameras", list), stored.field("last_id", int)
-        views, seen = (
-            stored.array("views", np.int64, None, 3),
-            stored.array("seen", np.int64, None, 2),
-        )
+        views = stored.array("views", np.int64, None, 3)
+        seen = stored.array("seen", np.int64, None, 2)
         looks = stored.array("looks", np.int16, len(views), self._space.width)
         bias = stored.array("bias", np.float32, len(views))
-        times = stored.array("times", np.float64, len(seen)).tolist()
+        times = stored.array("times", np.float64, len(seen))
         stored.require(all(type(name) is str for name in cameras), "a camera's name is not text")
         stored.require(0 <= last_id < 1 << 62, "last_id is out of range")
-        for (number, camera), last in zip(seen.tolist(), times, strict=True):
-            stored.require(
-                0 < number <= last_id and 0 <= camera < len(cameras), "an id or camera is unknown"
-            )
-            self.people.setdefault(number, Person(number)).seen[cameras[camera]] = last
-        for row, (number, camera, group) in enumerate(views.tolist()):
-            stored.require(
-                number in self.people and 0 <= camera < len(cameras), "a view is of nobody"
-            )
-            self.views.append(View(self.people[number], cameras[camera], group, row))
-            self.people[number].views.append(self.views[row])
+        ids, counts = np.unique(views[:, 0], return_counts=True)
+        places = np.append(views[:, 1], seen[:, 1])
+        stored.require(((ids > 0) & (ids <= last_id)).all(), "an id is out of range")
+        stored.require(((places >= 0) & (places < len(cameras))).all(), "a camera is unknown")
         stored.require(
-            all(0 < len(p.views) <= MAX_VIEWS and looks.size for p in self.people.values()),
+            np.array_equal(ids, np.unique(seen[:, 0]))
+            and (counts <= MAX_VIEWS).all()
+            and (looks.size or not len(ids)),
             "a person has no views, or too many",
         )
-        self._last = np.array([max(view.person.seen.values()) for view in self.views], np.float64)
-        self._looks, self._bias = looks.copy(), bias.copy()
+
+        self.people = {number: Person(number) for number in ids.tolist()}
+        for number, camera, last in zip(*seen.T.tolist(), times.tolist(), strict=True):
+            self.people[number].seen[cameras[camera]] = last
+        for row, (number, camera, group) in enumerate(zip(*views.T.tolist(), strict=True)):
+            person = self.people[number]
+            person.views.append(view := View(person, cameras[camera], group, row))
+            self.views.append(view)
+        latest = np.full(len(ids), -np.inf)
+        np.maximum.at(latest, ids.searchsorted(seen[:, 0]), times)
+        self._looks, self._bias, self._last = looks, bias, latest[ids.searchsorted(views[:, 0])]
         # Ids that followed the saved ones are lost. A wall clock that has been set back would not
         # pass them, so leap over them.
         behind = time.time_ns() // 1000 <= last_id

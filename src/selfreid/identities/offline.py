@@ -7,12 +7,12 @@ number of tracks and not with its square.
 from __future__ import annotations
 
 import heapq
-from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from selfreid._kernels import follow
 from selfreid.arrays import Array, Floats, finite_number
 from selfreid.identities.checks import label
 from selfreid.identities.limits import FALSE_ACCEPT, Limits, Strictness
@@ -21,10 +21,11 @@ from selfreid.linkage import directions, track_bias, track_distances
 
 if TYPE_CHECKING:
     from selfreid.model import Model
+    from selfreid.space import Space
 
 NEIGHBOURS = 24
 ROUNDS = 3
-_DISTANCES_AT_ONCE = 1 << 21
+_DISTANCES_AT_ONCE = 1 << 20
 
 
 class Track(NamedTuple):
@@ -50,25 +51,12 @@ def cluster(
     The keywords are those of `Identities`.
     """
     strictness, site = Strictness(model, false_accept, max_distance), Site(transit, overlapping)
-    space, dim = model.space, model.space.dim
-    sums, visits, count = [], [], 0
-    for count, (camera, embeddings, start, end) in enumerate(tracks, 1):
-        name = f"track {count - 1}'s"
-        start = finite_number(start, f"{name} start")
-        if (end := finite_number(end, f"{name} end")) < start:
-            raise ValueError(f"{name} end, {end}, is before its start, {start}")
-        visit = _Visit(start, end, label(camera, f"{name} camera"), count - 1)
-        rows = space.rows(embeddings, f"{name} embeddings", dim)
-        if space.usable(rows, f"{name} embeddings").any():
-            dim = rows.shape[1]
-            sums.append(directions(rows[:, : space.width]).sum(axis=0))
-            visits.append(visit)
+    looks, visits, count = _summarised(model.space, tracks)
     people: list[int | None] = [None] * count
     if not visits:
         return people
 
-    looks = directions(np.array(sums))
-    bias = track_bias(space, looks)
+    bias = track_bias(model.space, looks)
     groups = [_Group(*parts) for parts in zip(looks, bias.tolist(), visits, strict=True)]
     pairs, distances = _neighbours(looks, bias, strictness.among(1).loosest)
     # The rate is shared among the other people, whose number is known better after each round.
@@ -88,13 +76,37 @@ class _Visit(NamedTuple):
     track: int
 
 
+def _summarised(space: Space, tracks: Iterable[Track]) -> tuple[Floats, list[_Visit], int]:
+    """The direction and the visit of each track that has a usable row, and the number of all."""
+    sums, visits, count, dim = [], [], 0, space.dim
+    for camera, embeddings, start, end in tracks:
+        try:
+            start, end = finite_number(start, "start"), finite_number(end, "end")
+            if end < start:
+                raise ValueError(f"end, {end}, is before its start, {start}")
+            visit = _Visit(start, end, label(camera, "camera"), count)
+            rows = space.rows(embeddings, "embeddings", dim)
+            usable = space.usable(rows, "embeddings")
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"track {count}: {error}") from None
+        if 1 in usable.tobytes():  # several times quicker than `any` for a few rows
+            dim = rows.shape[1]
+            sums.append(np.zeros(space.width or dim, np.float32))
+            follow.add_directions(rows, sums[-1])
+            visits.append(visit)
+        count += 1
+    return directions(np.array(sums, ndmin=2)), visits, count
+
+
 class _Group:
     """Tracks that have been joined. Once it has joined another, `into` leads to the result."""
+
+    __slots__ = ("bias", "cameras", "into", "look", "visits")
 
     def __init__(self, look: Floats, bias: float, visit: _Visit) -> None:
         self.look, self.bias = look, bias  # sums over its tracks
         self.visits = [visit]
-        self.cameras = Counter([visit.camera])
+        self.cameras = {visit.camera: 1}  # how many tracks each saw
         self.into: _Group | None = None
 
     def root(self) -> _Group:
@@ -106,12 +118,11 @@ class _Group:
     def excess(self, other: _Group, limits: Limits) -> float:
         """The mean, over pairs of their tracks, of the distance less its limit."""
         ours, theirs = len(self.visits), len(other.visits)
-        limit = sum(
-            m * n * limits.of(a, b)
-            for a, m in self.cameras.items()
-            for b, n in other.cameras.items()
-        )
-        alike = float(np.einsum("i,i", self.look, other.look))
+        limit = 0.0
+        for a, m in self.cameras.items():
+            for b, n in other.cameras.items():
+                limit += m * n * limits.of(a, b)
+        alike = follow.product(self.look, other.look)
         return 2 - (2 * alike + limit) / (ours * theirs) - self.bias / ours - other.bias / theirs
 
     def absorb(self, other: _Group, site: Site) -> bool:
@@ -124,23 +135,27 @@ class _Group:
             seen[camera] = end
         self.look, self.bias = self.look + other.look, self.bias + other.bias
         self.visits, other.into = visits, self
-        self.cameras += other.cameras
+        for camera, count in other.cameras.items():
+            self.cameras[camera] = self.cameras.get(camera, 0) + count
         return True
 
 
 def _neighbours(looks: Floats, bias: Floats, limit: float) -> tuple[Array, Floats]:
     """Pairs (n, 2) of each track and its nearest earlier ones within `limit`, and distances."""
     pairs, found = [], []
-    step = max(16, _DISTANCES_AT_ONCE // len(looks))
+    step = min(max(16, _DISTANCES_AT_ONCE // len(looks)), 256)
     for start in range(0, len(looks), step):
         stop = min(start + step, len(looks))
         distances = track_distances(looks[start:stop], bias[start:stop], looks[:stop], bias[:stop])
         distances[:, start:][~np.tri(stop - start, k=-1, dtype=bool)] = np.inf
-        nearest = np.argpartition(distances, min(NEIGHBOURS, stop) - 1)[:, :NEIGHBOURS]
-        distances = np.take_along_axis(distances, nearest, 1)
         near = distances <= limit
-        pairs.append(np.column_stack([start + np.nonzero(near)[0], nearest[near]]))
-        found.append(distances[near])
+        if len(crowded := np.flatnonzero(np.count_nonzero(near, axis=1) > NEIGHBOURS)):
+            nearest = np.argpartition(distances[crowded], NEIGHBOURS - 1)[:, :NEIGHBOURS]
+            near[crowded] = False
+            near[crowded[:, None], nearest] = True
+        later, earlier = np.divmod(np.flatnonzero(near), stop)
+        pairs.append(np.column_stack([start + later, earlier]))
+        found.append(distances[later, earlier])
     return np.vstack(pairs), np.hstack(found)
 
 
