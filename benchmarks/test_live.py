@@ -1,13 +1,21 @@
-"""The latency of `Identities` beside `embed`, and over a long run. People here are synthetic."""
+"""Linking and adapting: beside peers, beside `embed`, and over a long run. People are synthetic."""
 
+import copy
+import itertools
 import os
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
+import scenes
+import timing
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+from sklearn.cluster import AgglomerativeClustering
 
 import selfreid
+from reference import bands, linking
 from selfreid import synthetic
 from selfreid.identities import Track, cluster
 
@@ -25,19 +33,141 @@ def strangers(model, count, seed=0):
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-def remembering(model, views):
-    people, rows = selfreid.Identities(model, max_people=REMEMBERED), strangers(model, REMEMBERED)
+def remembering(model, views, count=REMEMBERED):
+    people, rows = selfreid.Identities(model, max_people=count, ttl=1e9), strangers(model, count)
     for view in range(views):
-        for first in range(0, REMEMBERED, 100):
+        for first in range(0, count, 100):
             for frame in range(3):
-                some, when = slice(first, first + 100), -900 + 200 * view + first / 10 + frame
-                people.update(rows[some], range(REMEMBERED)[some], camera=view, time=when)
-    assert len(people) == REMEMBERED
+                some, when = slice(first, first + 100), -2000 + 200 * view + first / 10 + frame
+                people.update(rows[some], range(count)[some], camera=view, time=when)
+    assert len(people) == count
     return people
 
 
-def tracks_in(frame):
-    return (frame + np.arange(BOXES) * (LIFE // BOXES)) // LIFE * BOXES + np.arange(BOXES)
+def tracks_in(frame, boxes=BOXES):
+    return (frame + np.arange(boxes) * LIFE // boxes) // LIFE * boxes + np.arange(boxes)
+
+
+@pytest.mark.parametrize(
+    ("boxes", "count"), [(1, 10), (1, 10_000), (20, 100), (20, 2000), (100, 200), (100, 10_000)]
+)
+def test_update(race, model, boxes, count):
+    """Half of the tracks are of someone who is remembered."""
+    looks = np.vstack([strangers(model, count), strangers(model, count, seed=1)])
+    looks = np.random.default_rng(0).permutation(looks)
+    period = 10 * LIFE
+    tracks = [tracks_in(frame, boxes) % (10 * boxes) for frame in range(period)]
+    noise = 0.3 * strangers(model, 7 * boxes, seed=2).reshape(7, boxes, -1)
+    rows = [linking.unit(looks[ids % len(looks)] + noise[i % 7]) for i, ids in enumerate(tracks)]
+
+    def playing(update):
+        frames = itertools.count()
+
+        def play():
+            for frame in itertools.islice(frames, LIFE):
+                update(rows[frame % period], tracks[frame % period], frame / FPS)
+
+        return play
+
+    people, known = remembering(model, 1, count), strangers(model, count)
+    race(
+        f"update, {LIFE} frames of {boxes} row{'s' * (boxes > 1)}, {count:,} people",
+        playing(lambda rows, tracks, time: people.update(rows, tracks, camera=0, time=time)),
+        {
+            "NumPy + SciPy, once a track": playing(linking.Tracks(known).update),
+            "NumPy + SciPy, every frame": playing(linking.People(known).update),
+        },
+    )
+
+
+@pytest.mark.parametrize("count", [10, 10_000])
+def test_end_track_merge_and_forget(race, model, count):
+    """These undo each other, so they are timed as one round that can be repeated."""
+    people, peer = remembering(model, 1, count), linking.Tracks(strangers(model, count))
+    rows, tracks, clock = strangers(model, 2, seed=1), np.array([1, 2]), itertools.count()
+
+    def ours():
+        people.update(rows, tracks, camera=0, time=next(clock))
+        keep, other = (people.end_track(track, camera=0).person for track in (1, 2))
+        people.merge(keep, other)
+        people.forget(keep)
+
+    def theirs():
+        peer.update(rows, tracks, next(clock))
+        keep, other = (peer.end_track(track) for track in (1, 2))
+        peer.merge(keep, other)
+        peer.forget(keep)
+
+    race(f"end_track twice, merge and forget, {count:,} people", ours, {"NumPy + SciPy": theirs})
+
+
+@pytest.mark.parametrize("count", [100, 10_000])
+@pytest.mark.parametrize("call", ["save", "load"])
+def test_files(race, model, tmp_path, call, count):
+    people, peer = remembering(model, 1, count), linking.People(strangers(model, count))
+    ours, theirs = tmp_path / "ours.npz", tmp_path / "theirs.npz"
+    people.save(ours)
+    peer.save(theirs)
+    calls = {
+        "save": (lambda: people.save(ours), lambda: peer.save(theirs)),
+        "load": (lambda: selfreid.Identities.load(ours, model), lambda: peer.load(theirs)),
+    }[call]
+    race(f"Identities {call}, {count:,} people", calls[0], {"NumPy": calls[1]})
+
+
+@pytest.mark.parametrize(("count", "tracked"), [(1, True), (BOXES, True), (BOXES, False)])
+def test_adapt(race, benchmark, model, count, tracked):
+    """The peer keeps a plain running mean, which one person who lingers would take over."""
+    model, (frame, boxes) = copy.copy(model), scenes.frame()
+    model.adapt(synthetic.people(100, 1, seed=2)[0], color="rgb", camera=0)
+    boxes, tracks = boxes[:count], np.arange(count) if tracked else None
+    matrix = np.ones((model.descriptor.width, model.dim), np.float32)
+    mean = np.zeros(model.dim, np.float32)
+
+    def ours():
+        model.adapt(frame, boxes, color="rgb", camera=0, track_ids=tracks)
+
+    def theirs():
+        codes = bands.codes(scenes.opencv_planes(scenes.cut(frame, boxes), model.descriptor.size))
+        mean[:] += 0.01 * (codes.mean(axis=0, dtype=np.float32) @ matrix - mean)
+
+    work = f"{count} box{'es' * (count > 1)} {'with' if tracked else 'without'} track ids"
+    race(f"adapt, {work}", ours, {"OpenCV + NumPy": theirs})
+    embed = timing.seconds(lambda: model.embed(frame, boxes, color="rgb", camera=0))
+    result = f"{timing.seconds(ours) / embed:.2f}x the time of `embed`"
+    benchmark.extra_info.update(live=f"`adapt`, {work}", result=result)
+    print(result)
+
+
+def visits(model, count):
+    """Four tracks of each person, with ten rows each."""
+    looks = strangers(model, count // 4)[np.arange(count) % (count // 4)]
+    looks += 0.2 * strangers(model, count, seed=1)
+    noise = 0.2 * strangers(model, 10, seed=2)
+    return [Track(i % 3, look + noise, 10 * i, 10 * i + 5) for i, look in enumerate(looks)]
+
+
+@pytest.mark.parametrize("count", [40, 400, 4000])
+def test_cluster(race, model, count):
+    tracks = visits(model, count)
+
+    def distances():
+        looks = linking.unit(np.array([track.embeddings.sum(axis=0) for track in tracks]))
+        return np.maximum(1 - looks @ looks.T, 0)
+
+    def scipy():
+        tree = hierarchy.linkage(squareform(distances(), checks=False), "average")
+        return hierarchy.fcluster(tree, 0.5, "distance")
+
+    learner = AgglomerativeClustering(
+        None, metric="precomputed", linkage="average", distance_threshold=0.5
+    )
+    assert max(cluster(model, tracks)) == max(scipy()) == count // 4
+    race(
+        f"cluster, {count:,} tracks",
+        lambda: cluster(model, tracks),
+        {"NumPy + SciPy": scipy, "scikit-learn": lambda: learner.fit(distances())},
+    )
 
 
 @pytest.mark.parametrize("views", [1, 3])
@@ -89,8 +219,7 @@ def test_a_million_updates(model, benchmark):
 
 
 def test_clustering_20000_tracks(model, benchmark):
-    rows = strangers(model, 5000)[np.arange(20_000) % 5000] + 0.2 * strangers(model, 20_000, 1)
-    tracks = [Track(i % 3, row, 10 * i, 10 * i + 5) for i, row in enumerate(rows)]
+    tracks = visits(model, 20_000)
     start = time.perf_counter()
     assert max(cluster(model, tracks)) == 5000
     record(benchmark, "`cluster`, 20,000 tracks", f"{time.perf_counter() - start:.1f} s")
