@@ -29,21 +29,51 @@ def problem(shapes, count=5, mixed=True):
 
 
 def examples():
-    codes, blocks, mix = problem([(300, 20), (77, 9)], count=70)
+    codes, blocks, mix = problem([(300, 20), (77, 9)], count=103)
     yield Projection.quantised(blocks, mix), codes
     yield Projection.quantised(blocks[:1]), codes[:, :300]
     yield Projection.exact(blocks, mix), np.float32(codes)
     yield Projection.exact(blocks), np.float32(codes)
+    yield Projection.compact(problem([(300, 290)])[1][0]), np.float32(codes[:, :300])
     yield Projection.sketch(377, 64, (300, 77), (0.5, 3)), codes
 
 
-@given(shapes, st.integers(0, 70), st.booleans())
+@given(shapes, st.integers(0, 110), st.booleans())
 def test_matches_the_reference(level, shapes, count, mixed):
     codes, blocks, mix = problem(shapes, count, mixed)
     expected = reference.project(codes, blocks, mix)
-    size = np.linalg.norm(codes, axis=1, keepdims=True) * (np.sqrt(len(mix)) if mixed else 1)
+    size = np.linalg.norm(codes, axis=1, keepdims=True) * (
+        np.linalg.norm(mix, axis=0) if mixed else 1
+    )
     assert (abs(Projection.exact(blocks, mix)(np.float32(codes)) - expected) <= 1e-5 * size).all()
     assert (abs(Projection.quantised(blocks, mix)(codes) - expected) <= 0.05 * size).all()
+
+
+@given(st.integers(1, 600), st.integers(1, 300), st.integers(1, 110))
+def test_a_compact_matrix_keeps_inner_products(inputs, outputs, count):
+    rng = np.random.default_rng(inputs)
+    units = 10 ** rng.uniform(-6, 6, inputs)  # no input is too small to keep its precision
+    rows, matrix = rng.normal(size=(count, inputs)) * units, rng.normal(size=(inputs, outputs))
+    made = Projection.compact(matrix / units[:, None])
+    found, expected = made(np.float32(rows)), rows / units @ matrix
+    size = inputs * outputs
+    np.testing.assert_allclose(found @ found.T, expected @ expected.T, rtol=0.02, atol=0.02 * size)
+    (stored,) = made.arrays().values()
+    np.testing.assert_allclose(found, rows @ stored, atol=1e-4 * np.sqrt(size))
+
+
+def test_one_step_gives_the_same_bits_as_several():
+    rng = np.random.default_rng(0)
+    matrix, rows, offsets = (np.float32(rng.normal(size=(n, 70))) for n in (70, 200, 2))
+    for made in Projection.exact([matrix]), Projection.compact(matrix):
+        for unit in False, True:
+            expected = made(rows)
+            centre(expected, offsets, 1, np.ones(len(rows), bool), 70, unit)
+            np.testing.assert_array_equal(made.briefly(rows, offsets, 1, unit), expected)
+    for odd in 0, np.nan, np.inf, 1e20:
+        assert made.briefly(np.vstack([rows, np.full(70, odd, "f")]), offsets, 1, True) is None
+    for other in rows.tolist(), np.float64(rows), rows[:, 1:].copy(), rows[::2], rows[0]:
+        assert made.briefly(other, offsets, 1, True) is None
 
 
 def test_the_largest_codes_and_weights_do_not_saturate():

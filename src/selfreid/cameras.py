@@ -43,27 +43,30 @@ class CameraMeans:
         self._passers = passers or {}
         self._rows = {name: row for row, name in enumerate(self.names, 1)}
 
-    def rows(self, camera: Any, count: int) -> Ints | int:
-        """The row of `offsets` for each of `count` crops, or one row for them all."""
+    def row(self, camera: Any) -> int | None:
+        """The row of `offsets` for all crops, or None if `camera` may be a label for each."""
         if camera is None or not self.names:
             return 0
-        if type(camera) in (str, int):
-            return self._row(str(camera))
         if camera is OMITTED:
             raise ValueError(
                 f"this model has a mean for each camera: pass camera= as one of {self.names}, "
                 "or camera=None for the mean of all"
             )
-        names, which = np.unique(labels(camera, count, "camera"), return_inverse=True)
-        return np.array([self._row(str(name)) for name in names], np.int64)[which]
-
-    def _row(self, name: str) -> int:
-        if name not in self._rows:
+        if type(camera) not in (str, int):
+            return None
+        if (row := self._rows.get(name := str(camera))) is None:
             raise ValueError(
                 f"camera {name!r} is not one of this model's, {self.names}: add it with `adapt`, "
                 "or pass camera=None for the mean of all"
             )
-        return self._rows[name]
+        return row
+
+    def rows(self, camera: Any, count: int) -> Ints | int:
+        """The row of `offsets` for each of `count` crops, or one row for them all."""
+        if (row := self.row(camera)) is not None:
+            return row
+        names, which = np.unique(labels(camera, count, "camera"), return_inverse=True)
+        return np.array([self.row(name) for name in names.tolist()], np.int64)[which]
 
     def adapted(
         self, camera: str, raw: Floats, track_ids: Array | None, time: float | None

@@ -42,6 +42,13 @@ class Embedder(NamedTuple):
         embedded[:, -1] = self.classifier(rows, parts[:, :width]) * usable
         return embedded
 
+    def briefly(self, vectors: Any, camera: Any) -> Floats | None:
+        """Embed one plain array of users' vectors in one step, or None if it takes more."""
+        blocks, projection, means, space, classifier = self
+        if classifier or len(blocks) > 1 or (row := means.row(camera)) is None:
+            return None
+        return projection.briefly(vectors, means.offsets, row, space.unit)
+
     def fields(self) -> dict[str, Any]:
         return {"blocks": list(self.blocks), **self.space.fields()}
 

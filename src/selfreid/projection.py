@@ -39,7 +39,22 @@ class Projection(ABC):
     @staticmethod
     def exact(blocks: Sequence[Array], mix: Array | None = None) -> Projection:
         """As `quantised`, for float32 rows and with float32 weights."""
+        if mix is not None and len(blocks) == 1:
+            (block,) = blocks
+            if len(block) * mix.shape[1] <= block.size + mix.size:  # one step is less work than two
+                return _Exact(block @ mix)
         return _joined([_Exact(block) for block in blocks], mix)
+
+    @staticmethod
+    def compact(matrix: Array) -> Projection:
+        """For float32 rows, where only the lengths of results and the angles between them matter.
+
+        The results are rotated so that the matrix is zero above its diagonal, which saves up to
+        half of the work. Weights are rounded to their high 16 bits, which halves the reading.
+        """
+        rotated = np.zeros(_checked(matrix).shape, np.float32)
+        rotated[:, : len(matrix)] = np.transpose(np.linalg.qr(matrix.T, mode="r"))
+        return _Exact(((rotated.view(np.int32) + 0x8000) & -0x10000).view(np.float32))
 
     @staticmethod
     def sketch(
@@ -81,6 +96,10 @@ class Projection(ABC):
         self._fill(np.ascontiguousarray(rows), out)
         return out
 
+    def briefly(self, vectors: Any, offsets: Floats, which: int, unit: bool) -> Floats | None:
+        """Check, project and `centre` users' vectors in one step, or None if it takes more."""
+        return None
+
     @abstractmethod
     def arrays(self) -> dict[str, Array]:
         """What to store. It is the same on every CPU."""
@@ -97,6 +116,8 @@ class _Matrix(Projection):
 
 
 class _Exact(_Matrix):
+    """Floats, laid out for `project.exact`. A `compact` matrix is recognised by its values."""
+
     _takes = np.float32
 
     def __init__(self, matrix: Array) -> None:
@@ -104,7 +125,9 @@ class _Exact(_Matrix):
         panel = project.FLOAT_PANEL_COLUMNS
         wide = _padded(matrix, np.float32, self.inputs, self.outputs + -self.outputs % panel)
         panels = wide.reshape(self.inputs, -1, panel).swapaxes(0, 1)
-        self._weights = _padded(panels, np.float32, *panels.shape)
+        if not (wide.view(np.int32) & 0xFFFF).any() and not np.triu(wide, 1).any():
+            panels = (panels.view(np.int32) >> 16).astype(np.int16)
+        self._weights = _padded(panels, panels.dtype, *panels.shape)
 
     @classmethod
     def read(cls, stored: Stored, suffix: str) -> _Matrix:
@@ -114,7 +137,13 @@ class _Exact(_Matrix):
 
     @property
     def matrix(self) -> Floats:
-        return np.ascontiguousarray(np.hstack(list(self._weights))[:, : self.outputs])
+        matrix = np.ascontiguousarray(np.hstack(list(self._weights))[:, : self.outputs])
+        if matrix.dtype == np.int16:
+            return (matrix.astype(np.int32) << 16).view(np.float32)
+        return matrix
+
+    def briefly(self, vectors: Any, offsets: Floats, which: int, unit: bool) -> Floats | None:
+        return project.embed_briefly(vectors, self._weights, offsets, which, unit)
 
     def arrays(self, suffix: str = "_0") -> dict[str, Array]:
         return {"projection_weights" + suffix: self.matrix}

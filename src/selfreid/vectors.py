@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from selfreid._kernels import project
 from selfreid.arrays import Bools, Floats
 from selfreid.projection import centre
 from selfreid.space import Space
@@ -44,6 +45,13 @@ def as_blocks(
 def joined(blocks: list[Floats], rows: Any) -> Floats:
     """These rows of all blocks, side by side."""
     return blocks[0][rows] if len(blocks) == 1 else np.hstack([block[rows] for block in blocks])
+
+
+def cosine(vectors: Any, boxes: Any = None) -> Floats:
+    """The embeddings of a model that has learned nothing."""
+    if boxes is None and (rows := project.normalise_briefly(vectors)) is not None:
+        return rows
+    return unit_rows(*as_blocks(vectors, None, boxes))
 
 
 def unit_rows(blocks: list[Floats], usable: Bools) -> Floats:

@@ -150,7 +150,7 @@ PRIMITIVE u16v add_byte_pairs(u8v a) { return vpaddlq_u8(a); }
 #endif
 
 /* dot_shorts adds the products of neighbouring lanes. widen_* load half a vector into lanes twice
- * as wide. bits_of is a float's representation. */
+ * as wide. bits_of is a float's representation, and float_of its inverse. */
 #ifdef X86
 PRIMITIVE i32v dot_shorts(i16v a, i16v b) { return (i32v)X86(madd_epi16)((native)a, (native)b); }
 PRIMITIVE i32v add_short_pairs(i16v a) { return dot_shorts(a, splat_i16(1)); }
@@ -175,6 +175,7 @@ PRIMITIVE i32v widen_i16(const int16_t *p) { return vmovl_s16(vld1_s16(p)); }
 #endif
 PRIMITIVE i16v abs_i16(i16v a) { return max_i16(a, -a); }
 PRIMITIVE i32v bits_of(f32v a) { return (i32v)a; }
+PRIMITIVE f32v float_of(i32v a) { return (f32v)a; }
 
 /* One multiplication. GCC for x86 would turn a constant factor into a longer run of shifts. */
 PRIMITIVE u16v times(u16v a, uint16_t factor) {

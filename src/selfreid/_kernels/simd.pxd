@@ -57,6 +57,7 @@ cdef extern from "simd.h" nogil:
     i32v widen_i16(const short *p)
     i16v abs_i16(i16v a)
     i32v bits_of(f32v a)
+    f32v float_of(i32v a)
     u16v times(u16v a, unsigned short factor)
     i32v greater_i32(i32v a, i32v b)
     f32v load_first(const float *p, int n)

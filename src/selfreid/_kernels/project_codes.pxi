@@ -1,4 +1,4 @@
-# What needs no matrix: folding codes into a sketch, scaling them, and centring embeddings.
+# What needs no matrix: folding codes into a sketch, and scaling them.
 
 cdef inline uint32_t scramble(uint32_t x) noexcept nogil:
     """A hash whose high bits are well mixed. Stored models depend on it."""
@@ -87,58 +87,3 @@ def scaled(codes, widths, scales, out):
     with nogil:
         for i in range(x.shape[0]):
             scale_row(<uint8_t *>row(&x, i), blocks, <float *>row(&y, i))
-
-
-cdef void normalise(float *run, Py_ssize_t width) noexcept nogil:
-    cdef double[8] squares  # doubles, in which no float's square overflows or vanishes
-    cdef double total = 0
-    cdef Py_ssize_t i, j
-    memset(squares, 0, sizeof(squares))
-    for i in range(width // 8):
-        for j in range(8):
-            squares[j] += <double>run[8 * i + j] * run[8 * i + j]
-    for j in range(width - width % 8, width):
-        total += <double>run[j] * run[j]
-    for j in range(8):
-        total += squares[j]
-    if total > 0:
-        total = 1 / sqrt(total)
-        for j in range(width):
-            run[j] = <float>(run[j] * total)
-
-
-def centre(rows, offsets, which, usable, Py_ssize_t width, bint unit):
-    """Take `offsets[which[i]]` from row i, or `offsets[which]` from all if `which` is a number.
-
-    If `unit`, each run of `width` columns is then normalised. Rows not `usable` become zeros.
-    """
-    cdef View y = view(rows, "f", 2, ROWS_APART | WRITTEN), means = view(offsets, "f", 2, 0)
-    cdef View kept = view(usable, "?", 1, 0), choices
-    cdef Py_ssize_t count = y.shape[0], columns = y.shape[1], i, j
-    cdef int64_t chosen
-    cdef float *values
-    cdef const float *offset
-    if isinstance(which, ndarray):
-        choices = view(which, "lq", 1, STRIDED)
-    else:
-        chosen = which
-        choices.data, choices.shape[0], choices.strides[0] = <char *>&chosen, count, 0
-    if not (
-        0 < width <= columns == means.shape[1] and columns % width == 0
-        and kept.shape[0] == count == choices.shape[0]
-    ):
-        raise ValueError("the shapes of the rows, offsets, which and usable do not agree")
-    with nogil:
-        for i in range(count):
-            chosen = (<int64_t *>row(&choices, i))[0]
-            if not 0 <= chosen < means.shape[0]:
-                raise ValueError("a row names an offset that does not exist")
-            values, offset = <float *>row(&y, i), <float *>row(&means, chosen)
-            if not kept.data[i]:
-                memset(values, 0, columns * sizeof(float))
-                continue
-            for j in range(columns):
-                values[j] -= offset[j]
-            if unit:
-                for j in range(columns // width):
-                    normalise(values + j * width, width)
