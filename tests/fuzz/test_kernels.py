@@ -45,6 +45,8 @@ def use_every_kernel(folder):
         model.embed(crops[0, :20, :30], [[2.5, 3, 12, 19]], color="rgb")
     codes = np.arange(5 * 21, dtype=np.uint8).reshape(5, 21)
     Projection.quantised([vectors[:21]])(codes)
+    Projection.compact(vectors[:6]).briefly(vectors, vectors[:2], 1, True)
+    _kernels.project.normalise_briefly(vectors)
     Projection.sketch(21, 8, (16, 5), (1, 2))(codes)
     layout = np.array([16, 5]), np.ones(2, np.float32)
     _kernels.project.scaled(codes, *layout, np.empty(codes.shape, np.float32))
