@@ -72,7 +72,7 @@ def test_one_step_gives_the_same_bits_as_several():
             np.testing.assert_array_equal(made.briefly(rows, offsets, 1, unit), expected)
     for odd in 0, np.nan, np.inf, 1e20:
         assert made.briefly(np.vstack([rows, np.full(70, odd, "f")]), offsets, 1, True) is None
-    for other in rows.tolist(), np.float64(rows), rows[:, 1:].copy(), rows[::2], rows[0]:
+    for other in np.float64(rows), rows[:, 1:].copy(), rows[::2], rows[0]:
         assert made.briefly(other, offsets, 1, True) is None
 
 

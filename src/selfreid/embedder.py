@@ -45,9 +45,10 @@ class Embedder(NamedTuple):
     def briefly(self, vectors: Any, camera: Any) -> Floats | None:
         """Embed one plain array of users' vectors in one step, or None if it takes more."""
         blocks, projection, means, space, classifier = self
-        if classifier or len(blocks) > 1 or (row := means.row(camera)) is None:
+        if type(vectors) is not np.ndarray or len(blocks) > 1 or classifier:
             return None
-        return projection.briefly(vectors, means.offsets, row, space.unit)
+        row = means.row(camera)
+        return None if row is None else projection.briefly(vectors, means.offsets, row, space.unit)
 
     def fields(self) -> dict[str, Any]:
         return {"blocks": list(self.blocks), **self.space.fields()}

@@ -96,7 +96,7 @@ class Projection(ABC):
         self._fill(np.ascontiguousarray(rows), out)
         return out
 
-    def briefly(self, vectors: Any, offsets: Floats, which: int, unit: bool) -> Floats | None:
+    def briefly(self, vectors: Array, offsets: Floats, which: int, unit: bool) -> Floats | None:
         """Check, project and `centre` users' vectors in one step, or None if it takes more."""
         return None
 
@@ -142,7 +142,7 @@ class _Exact(_Matrix):
             return (matrix.astype(np.int32) << 16).view(np.float32)
         return matrix
 
-    def briefly(self, vectors: Any, offsets: Floats, which: int, unit: bool) -> Floats | None:
+    def briefly(self, vectors: Array, offsets: Floats, which: int, unit: bool) -> Floats | None:
         return project.embed_briefly(vectors, self._weights, offsets, which, unit)
 
     def arrays(self, suffix: str = "_0") -> dict[str, Array]:

@@ -49,8 +49,10 @@ def joined(blocks: list[Floats], rows: Any) -> Floats:
 
 def cosine(vectors: Any, boxes: Any = None) -> Floats:
     """The embeddings of a model that has learned nothing."""
-    if boxes is None and (rows := project.normalise_briefly(vectors)) is not None:
-        return rows
+    if type(vectors) is np.ndarray and boxes is None:
+        rows = project.normalise_briefly(vectors)
+        if rows is not None:
+            return rows
     return unit_rows(*as_blocks(vectors, None, boxes))
 
 

@@ -150,9 +150,7 @@ def exact(values, weights, out):
 
 
 cdef bint is_plain(vectors, View *found) except -1:
-    """Whether users' vectors are a float32 matrix that is small enough to do in one step."""
-    if type(vectors) is not ndarray:
-        return False
+    """Whether a user's array is a float32 matrix that is small enough to do in one step."""
     try:
         found[0] = view(vectors, "f", 2, 0)
     except ValueError:
