@@ -14,9 +14,12 @@ from selfreid.learning.reduction import reduce
 from selfreid.learning.steps import finish
 from selfreid.learning.track_sample import TrackSample
 from selfreid.learning.tuning import Tuning, widths
+from selfreid.learning.unlearned import too_small, unlearned
 from selfreid.model import Model
 from selfreid.progress import shown
 from selfreid.threads import blas_threads
+
+FEW_TRACKS = 1000  # fewer than this may be few people, who need pieces
 
 
 def calibrate(
@@ -49,7 +52,10 @@ def calibrate(
     with blas_threads(workers):
         by_track, spans = sample.finish()
         track = by_track.person
-        reduced = reduce(by_track, with_pieces=track.max() < 1000)
+        if too_small(by_track, settings):
+            reduced = unlearned(by_track)
+        else:
+            reduced = reduce(by_track, with_pieces=track.max() < FEW_TRACKS)
         person = join_tracks(reduced, spans, progress)
         reduced = replace(reduced, training=replace(by_track, person=person[track]))
         tuning = Tuning(RIDGE, widths(model.descriptor is not None, settings.dim)[-1])

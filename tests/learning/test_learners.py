@@ -78,6 +78,25 @@ def test_fisher_solves_the_generalised_eigenproblem():
     np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=1e-5)
 
 
+def test_fisher_takes_rows_as_zero_in_the_coordinates_that_only_pieces_have():
+    rows, person = labelled(4)
+    rows, pieces = rows.astype(np.float32), labelled(5, width=9)[0].astype(np.float32)
+    narrow = Fisher(rows, person, pieces).solve(0.3, 5)
+    # The ridge is in mean variances, which three columns of zeros lower by a third.
+    wide = Fisher(np.pad(rows, ((0, 0), (0, 3))), person, pieces).solve(0.45, 5)
+    np.testing.assert_allclose(narrow @ narrow.T, wide @ wide.T, atol=1e-4)
+
+
+def test_narrowing_is_exact_at_its_own_ridge():
+    rows, person = labelled(6, people=40, width=30)
+    fisher = Fisher(rows.astype(np.float32), person, np.empty((0, 30), np.float32))
+    before = fisher.solve(0.3, 5)
+    fisher.narrow(0.3, 6)
+    after = fisher.solve(0.3, 30)
+    assert after.shape == (30, 6)
+    np.testing.assert_allclose(after[:, :5] @ after[:, :5].T, before @ before.T, atol=1e-4)
+
+
 @pytest.mark.parametrize("shape", [(30, 8), (8, 30)])
 def test_pca_equals_the_svd_and_stops_at_the_rank(shape):
     rng = np.random.default_rng(0)
@@ -88,4 +107,3 @@ def test_pca_equals_the_svd_and_stops_at_the_rank(shape):
     np.testing.assert_allclose(energy, singular[:5] ** 2, rtol=1e-3)
     np.testing.assert_allclose(abs(right[:5] @ axes), np.eye(5), atol=1e-3)
     np.testing.assert_allclose(found.scores(rows), rows @ axes, atol=1e-3)
-    np.testing.assert_allclose(found.lift(np.eye(5)), axes, atol=1e-5)

@@ -16,29 +16,55 @@ class Fisher:
     """Solves ``eigh(total + rI, within + rI)`` for any ridge r, sharing the scatters.
 
     `pieces` join the people's means with a small weight. They change little where there are many
-    people, and where there are few they supply the directions past the number of people.
+    people, and where there are few they supply the directions past the number of people. They may
+    have more coordinates than `rows`, which are zero in those.
     """
 
     def __init__(self, rows: Floats, person: Ints, pieces: Floats) -> None:
-        self._within = scatter(rows, person)
         means = averaging(person) @ rows
-        means *= np.sqrt(np.bincount(person, minlength=1), dtype=np.float32)[:, None]
+        self._within = scatter(rows, person, means)
+        means *= np.sqrt(np.bincount(person), dtype=np.float32)[:, None]
         weight = PIECE_WEIGHT * len(rows) / len(means) / 2
-        self._between = np.vstack([means, pieces * np.float32(np.sqrt(weight))])
+        self._between = np.zeros((len(means) + len(pieces), pieces.shape[1]), np.float32)
+        self._between[: len(means), : rows.shape[1]] = means
+        self._between[len(means) :] = pieces * np.float32(np.sqrt(weight))
         # The floor keeps the ridge above zero when every person's crops are identical.
         energy = max(np.trace(self._within), 1e-3 * np.vdot(means, means), 1e-20)
-        self._variance = energy / min(rows.shape)
+        self._variance = float(energy) / min(rows.shape)
 
     def solve(self, ridge: float, dim: int) -> Floats:
         """Up to `dim` directions, best first. `ridge` is in mean within-person variances."""
-        within = self._within.copy()
-        within.flat[:: len(within) + 1] += ridge * self._variance
-        root = cholesky(within.T, lower=True, overwrite_a=True, check_finite=False)
-        whitened = solve_triangular(root, self._between.T, lower=True, check_finite=False).T
-        found = Components(whitened, dim)
+        whitening = _Whitening(self._within, ridge * self._variance)
+        found = Components(whitening(self._between.T).T, dim)
         ratio = found.energy
         if not len(ratio):
             raise ValueError("the people are all alike: there is nothing to learn from them")
         # A direction counts by the root of the share of its variance that is between people.
-        axes = found.axes * np.sqrt(ratio / (1 + ratio))
-        return solve_triangular(root, axes, lower=True, trans="T", check_finite=False)
+        return whitening(found.axes * np.sqrt(ratio / (1 + ratio)), transposed=True)
+
+    def narrow(self, ridge: float, count: int) -> None:
+        """Keep only the `count` combinations of means and pieces that matter most at this ridge.
+
+        Solving is then quick, and stays exact at this ridge and close at those around it.
+        """
+        if count < min(self._between.shape) // 2:
+            whitened = _Whitening(self._within, ridge * self._variance)(self._between.T).T
+            found = Components(whitened, count)
+            self._between = (found.scores(whitened) / np.sqrt(found.energy)).T @ self._between
+
+
+class _Whitening:
+    """The inverse Cholesky factor of ``within + ridge I``, with `within` zero past its own size."""
+
+    def __init__(self, within: Floats, ridge: float) -> None:
+        within = within.copy()
+        within.flat[:: len(within) + 1] += ridge
+        self._root = cholesky(within.T, lower=True, overwrite_a=True, check_finite=False)
+        self._beyond = np.float32(ridge**-0.5)
+
+    def __call__(self, columns: Floats, transposed: bool = False) -> Floats:
+        size, whitened = len(self._root), columns * self._beyond
+        whitened[:size] = solve_triangular(
+            self._root, columns[:size], int(transposed), lower=True, check_finite=False
+        )
+        return whitened

@@ -15,8 +15,8 @@ CHUNK = 1024
 
 def numbered(*keys: Array) -> Ints:
     """Each row's group, counted from 0 in the order of the keys."""
-    number = np.zeros(len(keys[0]), np.int64)
-    for key in keys:
+    number = np.unique(keys[0], return_inverse=True)[1]
+    for key in keys[1:]:
         names, index = np.unique(key, return_inverse=True)
         number = np.unique(number * len(names) + index, return_inverse=True)[1]
     return number
@@ -32,16 +32,17 @@ def turns(group: Ints) -> Ints:
 
 def fair_sample(group: Ints, count: int, seed: int) -> Ints:
     """At most `count` rows, in order, taken from each group in turn."""
+    if len(group) <= count:
+        return np.arange(len(group))
     shuffled = np.random.default_rng(seed).permutation(len(group))
     return np.sort(shuffled[np.argsort(turns(group[shuffled]), kind="stable")[:count]])
 
 
-def averaging(group: Ints, weights: Array | None = None, groups: int = 0) -> Any:
-    """The sparse matrix that takes rows to the weighted mean of each group."""
-    weights = np.ones(len(group)) if weights is None else weights
-    totals = np.bincount(group, weights, groups)
-    shares = (weights / totals[group]).astype(np.float32)
-    return sparse.csc_array((shares, (group, np.arange(len(group)))), (len(totals), len(group)))
+def averaging(group: Ints) -> Any:
+    """The sparse matrix that takes rows to the mean of each group."""
+    sizes = np.bincount(group)
+    shares = (1 / sizes[group]).astype(np.float32)
+    return sparse.csc_array((shares, group, np.arange(len(group) + 1)), (len(sizes), len(group)))
 
 
 def chunks(count: int, size: int = CHUNK) -> Iterator[slice]:
@@ -49,9 +50,8 @@ def chunks(count: int, size: int = CHUNK) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
-def scatter(rows: Array, group: Ints, weights: Array | None = None) -> Array:
+def scatter(rows: Array, group: Ints, means: Array, weights: Array | None = None) -> Array:
     """The sum of outer products of rows less their group's mean, with a weight for each group."""
-    means = averaging(group) @ rows
     total = np.zeros((rows.shape[1], rows.shape[1]), rows.dtype)
     for chunk in chunks(len(rows), 2 * CHUNK):
         residuals = rows[chunk] - means[group[chunk]]

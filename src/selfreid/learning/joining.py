@@ -13,6 +13,7 @@ from selfreid.arrays import Array, Floats, Ints
 from selfreid.learning.fisher import Fisher
 from selfreid.learning.groups import averaging, chunks, numbered
 from selfreid.learning.reduction import Reduced
+from selfreid.linkage import directions
 from selfreid.progress import shown
 
 RIDGE = 0.8
@@ -26,12 +27,12 @@ def join_tracks(reduced: Reduced, spans: Array | None, progress: bool | None) ->
     track = reduced.training.person
     camera = reduced.training.camera[np.unique(track, return_index=True)[1]]
     person = np.arange(len(camera))
-    if camera.min() == camera.max():
+    if camera.min() == camera.max() or reduced.empty:
         return person
     means = averaging(track) @ reduced.y
     for _ in shown(range(ROUNDS), "joining tracks", progress):
-        embedded = means @ Fisher(reduced.y, person[track], reduced.pieces).solve(RIDGE, WIDTH)
-        embedded /= np.linalg.norm(embedded, axis=1, keepdims=True) + np.float32(1e-20)
+        metric = Fisher(reduced.y, person[track], reduced.pieces).solve(RIDGE, WIDTH)
+        embedded = directions(means @ metric[: means.shape[1]])
         joined = _merge(_clear_pairs(embedded, camera), camera, spans)
         if np.array_equal(joined, person):
             break

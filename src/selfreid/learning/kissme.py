@@ -6,18 +6,14 @@ import numpy as np
 from scipy.linalg import eigh, inv
 
 from selfreid.arrays import Array, Ints
-from selfreid.learning.groups import scatter
-from selfreid.learning.lfda import shrunk
+from selfreid.learning.lfda import pair_scatters, shrunk
 from selfreid.learning.pca import signed
 
 
 def kissme(rows: Array, person: Ints, dim: int) -> Array:
     """The root of the positive part of ``inv(same) - inv(different)``, over all pairs."""
-    rows = rows.astype(np.float64)
     count, sizes = len(rows), np.bincount(person)
-    # The outer products of a group's pair differences sum to its size times its scatter.
-    same = scatter(rows, person, sizes)
-    different = count * scatter(rows, np.zeros_like(person)) - same
+    same, different = pair_scatters(rows.astype(np.float64), person)
     same /= sizes @ (sizes - 1) / 2
     different /= (count**2 - sizes @ sizes) / 2
     values, vectors = eigh(inv(shrunk(same, different)) - inv(shrunk(different, same)))

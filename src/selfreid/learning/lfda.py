@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg import eigh
 
+from selfreid._kernels import scan
 from selfreid.arrays import Array, Ints
-from selfreid.learning.groups import chunks, scatter
+from selfreid.learning.groups import averaging, chunks, scatter
 from selfreid.learning.pca import signed
 
 NEIGHBOUR = 7
@@ -24,15 +25,14 @@ def lfda(rows: Array, person: Ints, dim: int) -> Array:
 def local_scatters(rows: Array, person: Ints) -> tuple[Array, Array]:
     """The between-person and within-person scatters, without an n x n matrix.
 
-    Pairs of different people all weigh 1/n, so their sum is the total scatter less that of the
-    same-person pairs. Only those pairs need an affinity.
+    Pairs of different people all weigh 1/n. Only a person's own pairs need an affinity.
     """
     order = np.argsort(person, kind="stable")
     rows, person = rows[order].astype(np.float64), person[order]
     sizes = np.bincount(person)
     scale = _local_scale(rows)
     pulled = np.empty_like(rows)  # the Laplacian of the affinities, times the rows
-    for chunk in chunks(len(rows), 128):
+    for chunk in chunks(len(rows), 64):
         ends = person[chunk][[0, -1]] + (0, 1)
         mates = slice(*np.searchsorted(person, ends))
         spread = np.outer(scale[chunk], scale[mates])
@@ -40,9 +40,16 @@ def local_scatters(rows: Array, person: Ints) -> tuple[Array, Array]:
         affinity *= person[chunk, None] == person[mates]
         pulled[chunk] = affinity.sum(axis=1, keepdims=True) * rows[chunk] - affinity @ rows[mates]
     within = rows.T @ (pulled / sizes[person, None])
-    total = scatter(rows, np.zeros_like(person))
-    between = total + (rows.T @ pulled - scatter(rows, person, sizes)) / len(rows) - within
-    return between, within
+    different = pair_scatters(rows, person)[1]
+    return (different + rows.T @ pulled) / len(rows) - within, within
+
+
+def pair_scatters(rows: Array, person: Ints) -> tuple[Array, Array]:
+    """The sums of outer products of pairs' differences: within a person, and between people."""
+    # Over the pairs of a group, that sum is the group's size times its scatter.
+    same = scatter(rows, person, averaging(person) @ rows, np.bincount(person))
+    centred = rows - rows.mean(axis=0)
+    return same, len(rows) * (centred.T @ centred) - same
 
 
 def shrunk(matrix: Array, beside: Array) -> Array:
@@ -53,18 +60,18 @@ def shrunk(matrix: Array, beside: Array) -> Array:
 
 def _local_scale(rows: Array) -> Array:
     """Each row's distance to its seventh neighbour among all rows; never zero."""
-    k = min(NEIGHBOUR, len(rows) - 1)
-    # Float32 is precise enough to give an affinity its width, and this is the one quadratic step.
+    # This is the one quadratic step, so it goes to the galleries' search.
     size = rows.std() or 1
-    rows = ((rows - rows.mean(axis=0)) / size).astype(np.float32)
-    lengths = np.einsum("ij,ij->i", rows, rows)
-    left, right = np.c_[rows, np.ones_like(lengths)], np.c_[-2 * rows, lengths]
-    squared = np.empty(len(rows))
-    for chunk in chunks(len(rows), 128):
-        nearness = left[chunk] @ right.T
-        nearness.partition(k)
-        squared[chunk] = nearness[:, k] + lengths[chunk]
-    return size * np.sqrt(squared.clip(1e-6))
+    rows = (rows / size).astype(np.float32)
+    index = scan.Index((rows.shape[1], 0, False, 1.0), len(rows))
+    index.write(rows, None, 0)
+    index.keys.extend(np.arange(len(rows)))
+    scale = np.empty(len(rows))
+    for chunk in chunks(len(rows)):
+        found = index.search(rows[chunk], min(1 + NEIGHBOUR, len(rows)))  # itself comes first
+        assert found
+        scale[chunk] = found[1][:, -1]
+    return size * scale.clip(1e-3)
 
 
 def _squared_distances(a: Array, b: Array) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from selfreid.arrays import Array, Bools, Floats
+from selfreid.arrays import Bools, Floats
 from selfreid.cameras import CameraMeans
 from selfreid.embedder import Embedder, projected_noise
 from selfreid.learning.fisher import Fisher
@@ -14,7 +14,7 @@ from selfreid.learning.lfda import lfda
 from selfreid.learning.reduction import Reduced
 from selfreid.learning.training_set import TrainingSet
 from selfreid.learning.tuning import Tuning
-from selfreid.projection import centre
+from selfreid.projection import Projection, centre
 from selfreid.settings import Learner, Settings
 from selfreid.space import Space
 
@@ -25,13 +25,13 @@ REFERENCE_FLOATS = 1 << 18  # a megabyte of the model's file
 
 def learn_metric(
     reduced: Reduced, settings: Settings, tuning: Tuning, rows: Bools | None = None
-) -> Array:
+) -> Floats:
     """The matrix that the settings' learner finds for these `rows`, or for all."""
     y, person, pieces = reduced.y, reduced.training.person, reduced.pieces
     if rows is not None:
         y, person, pieces = y[rows], numbered(person[rows]), pieces[rows[reduced.piece_rows]]
     if not settings.published:
-        return Fisher(y, person, pieces).solve(*tuning)
+        return Fisher(y, person, pieces).solve(tuning.ridge, tuning.width)
     learner = settings.learner if callable(settings.learner) else LEARNERS[settings.learner]
     matrix = np.asarray(learner(y.copy(), person.copy(), tuning.width), np.float32)
     if matrix.ndim != 2 or len(matrix) != y.shape[1] or not 0 < matrix.shape[1] <= tuning.width:
@@ -42,28 +42,30 @@ def learn_metric(
     return matrix
 
 
-def assemble(reduced: Reduced, metrics: list[Array], settings: Settings) -> tuple[Embedder, Floats]:
+def assemble(
+    training: TrainingSet, projection: Projection, settings: Settings, categories: int = 0
+) -> tuple[Embedder, Floats]:
     """The embedder of a global metric and any categories' metrics, as yet with no classifier.
 
     Also returns the training rows' global embeddings. Means and references are taken through the
     finished projection, so its rounding of the weights leaves no offset.
     """
-    training, ours = reduced.training, not settings.published
-    width = max(metric.shape[1] for metric in metrics)
-    padded = [np.pad(metric, ((0, 0), (0, width - metric.shape[1]))) for metric in metrics]
-    projection = reduced.projection(np.hstack(padded))
+    ours, width = not settings.published, projection.outputs // (1 + categories)
     parts = np.vstack([projection(training.rows(chunk)) for chunk in chunks(len(training))])
     weights, which = training.centring(per_camera=ours)
-    offsets, descriptor = weights @ parts, training.descriptor
-    varied = projected_noise(descriptor, projection) if descriptor else parts - offsets[which]
-    means = CameraMeans(training.camera_names if ours else (), offsets, varied.var(axis=0).sum())
+    offsets = weights @ parts
+    means = CameraMeans((), offsets)
+    if ours:  # the paper's models have one mean, and never adapt
+        descriptor = training.descriptor
+        varied = projected_noise(descriptor, projection) if descriptor else parts - offsets[which]
+        means = CameraMeans(training.camera_names, offsets, varied.var(axis=0).sum())
     centre(parts, means.offsets, which, np.ones(len(parts), bool), width, ours)
     embedded = np.ascontiguousarray(parts[:, :width])
     space = Space(
         width,
         unit=ours,
-        categories=len(metrics) - 1,
-        alpha=settings.alpha if len(metrics) > 1 else 1,
+        categories=categories,
+        alpha=settings.alpha if categories else 1,
         references=_references(training, embedded, settings.seed) if ours else None,
     )
     return Embedder(training.blocks, projection, means, space), embedded

@@ -21,10 +21,12 @@ class Components:
         self._rows = rows if len(rows) < rows.shape[1] else None
         product = rows.T @ rows if self._rows is None else rows @ rows.T
         size = len(product)
-        if size > 1000 and 4 * count < size:  # a few eigenvectors are then quicker than all
-            energy, vectors = eigh(product.T, subset_by_index=(size - count, size - 1))
+        if size > 400 and 4 * count < size:  # a few eigenvectors are then quicker than all
+            energy, vectors = eigh(
+                product.T, subset_by_index=(size - count, size - 1), check_finite=False
+            )
         else:
-            energy, vectors = eigh(product.T, driver="evd", overwrite_a=True)
+            energy, vectors = eigh(product.T, driver="evd", overwrite_a=True, check_finite=False)
         rank = np.count_nonzero(energy > max(10 * np.finfo(rows.dtype).eps * energy[-1], 0))
         keep = slice(-1, -1 - min(count, int(rank)), -1)
         self.energy, self._vectors = energy[keep], signed(np.ascontiguousarray(vectors[:, keep]))
@@ -40,12 +42,6 @@ class Components:
         if self._rows is None:
             return self._vectors
         return self._rows.T @ (self._vectors / np.sqrt(self.energy))
-
-    def lift(self, matrix: Array) -> Array:
-        """``axes @ matrix``."""
-        if self._rows is None:
-            return self._vectors @ matrix
-        return self._rows.T @ (self._vectors @ (matrix / np.sqrt(self.energy)[:, None]))
 
     def scores(self, rows: Array) -> Array:
         """``rows @ axes``, for the same rows that the components came from."""

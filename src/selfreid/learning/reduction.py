@@ -1,139 +1,168 @@
-"""A training set in the coordinates of its principal components, and the way back."""
+"""A training set in few coordinates, and the way back from them."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from selfreid.arrays import Array, Bools, Floats, Ints
-from selfreid.learning.groups import averaging, chunks, fair_sample, numbered, turns
+from selfreid.arrays import Bools, Floats, Ints
+from selfreid.learning.groups import chunks, fair_sample
 from selfreid.learning.pca import Components
+from selfreid.learning.pieces import Pieces
+from selfreid.learning.span import Span
 from selfreid.learning.training_set import TrainingSet
 from selfreid.projection import Projection
 
 PUBLISHED_COMPONENTS = 100  # for each block
 MAX_COMPONENTS = 3072
-MAX_PIECED_TRACKS = 192
+
+_Blocks: TypeAlias = list[tuple[slice, Components]]  # each block's columns, and its PCA
 
 
 @dataclass(frozen=True)
 class Reduced:
-    """`y` is the training set's values, centred, on the components of each of `blocks`.
+    """`y` is the training set's values, centred, in orthonormal coordinates.
 
-    `pieces` stand in for people that a small training set lacks: see `_pieces`.
+    `pieces` stand in for people that a small training set lacks, and may have more coordinates, in
+    which `y` is zero. `projection(metrics)` does to the training set's own rows what the metrics,
+    side by side, do to `y`: up to an offset, and to a rotation that changes no distance.
     """
 
     training: TrainingSet
     y: Floats
-    blocks: list[tuple[slice, Components]]
-    published: bool
     pieces: Floats
     piece_rows: Ints  # for each piece, a training row of the person that it was cut from
+    projection: Callable[[list[Floats]], Projection]
+
+    @property
+    def empty(self) -> bool:
+        """Whether there are no coordinates to learn in: see `unlearned`."""
+        return not self.y.shape[1]
+
+    def as_vectors(self) -> Reduced:
+        """The same, as if the user had given `y`. A model of that is far quicker to make."""
+        count, width = self.y.shape
+        columns: Any = {
+            "descriptor": None,
+            "blocks": (width,),
+            "scales": np.ones(width, np.float32),
+        }
+        training = replace(self.training, held=self.y, index=np.arange(count), **columns)
+
+        def projection(metrics: list[Floats]) -> Projection:
+            return Projection.exact([_side_by_side(metrics)[:width]])
+
+        return replace(self, training=training, projection=projection)
 
     def take(self, keep: Bools) -> Reduced:
-        """What the rows `keep` alone would have given, for measuring on the others."""
-        training = self.training.take(keep)
-        if self.published:
-            return reduce_published(training)
-        # The axes are kept: they only give coordinates, and every learned direction is a
-        # combination of the rows and pieces that remain.
-        y, kept = self.y[keep], keep[self.piece_rows]
+        """What `reduce` would have given for the rows `keep` alone, for measuring on the others.
+
+        The coordinates are kept. They leak nothing, since every learned direction is a combination
+        of the rows and pieces that remain.
+        """
+        training, y, kept = self.training.take(keep), self.y[keep], keep[self.piece_rows]
         weights, which = training.centring(per_camera=True)
         means = weights @ y
-        for chunk in chunks(len(y)):
+        for chunk in chunks(len(y), 128):
             y[chunk] -= means[which[chunk]]
         rows = np.cumsum(keep)[self.piece_rows[kept]] - 1
-        pieces = self.pieces[kept]
-        return replace(self, training=training, y=y, pieces=pieces, piece_rows=rows)
-
-    def projection(self, matrix: Array) -> Projection:
-        """The map from the training set's own rows that equals ``y @ matrix``, up to an offset."""
-        make = Projection.quantised if self.training.descriptor else Projection.exact
-        scales, matrix = self.training.scales[:, None], matrix.astype(np.float32)
-        ends = np.cumsum([len(pca.energy) for _, pca in self.blocks])[:-1]
-        steps = list(zip(self.blocks, np.split(matrix, ends), strict=True))
-        if self.published and all(len(part) for _, part in steps):
-            # With so few components, the two steps have fewer weights than their product.
-            return make([scales[run] * pca.axes for run, pca in self.blocks], matrix)
-        return make([scales * np.vstack([pca.lift(part) for (_, pca), part in steps])])
+        return Reduced(training, y, self.pieces[kept], rows, self.projection)
 
 
 def reduce_published(training: TrainingSet) -> Reduced:
     """The paper's PCA: 100 components of each block, about the mean of all rows."""
-    return _reduce(training, published=True, with_pieces=False)
+    y, blocks = _by_block(_Centred(training, per_camera=False), PUBLISHED_COMPONENTS)
+
+    def projection(metrics: list[Floats]) -> Projection:
+        matrix = _side_by_side(metrics)
+        if not all(len(pca.energy) for _, pca in blocks):
+            return training.projection([_lift(blocks, matrix)])
+        # With so few components, the two steps have fewer weights than their product.
+        return training.projection([pca.axes for _, pca in blocks], matrix)
+
+    return Reduced(training, y, y[:0], training.index[:0], projection)
 
 
 def reduce(training: TrainingSet, with_pieces: bool) -> Reduced:
-    """The default's PCA, about each camera's mean, which keeps as much as it can afford.
+    """The default's coordinates, about each camera's mean, which keep as much as can be afforded.
 
-    A small set keeps its whole span. A large one keeps the strongest components of all blocks,
-    found block by block, which costs a fraction of one decomposition of the whole.
+    With few columns or few rows, that is everything. Otherwise it is the strongest components of
+    all blocks, found block by block, which costs a fraction of one decomposition of the whole.
     """
-    return _reduce(training, published=False, with_pieces=with_pieces)
+    centred, count, width = _Centred(training, per_camera=True), len(training), len(training.scales)
+    cut = Pieces(training, centred.means, centred.which) if with_pieces else None
+    piece_rows = cut.rows if cut else training.index[:0]
+    lift: Callable[[Floats], Floats]
+    if width <= min(count + len(piece_rows), MAX_COMPONENTS):
+        y, lift = centred(np.arange(count)), np.asarray
+        pieces = cut.matrix() if cut else y[:0]
+    elif count <= MAX_COMPONENTS:
+        span = Span(centred(np.arange(count)), cut)
+        y, pieces, lift = span.rows, span.pieces, span.lift
+    else:
+        y, blocks = _by_block(centred, MAX_COMPONENTS)
+        pieces, lift = _project(blocks, cut.matrix()) if cut else y[:0], partial(_lift, blocks)
+
+    def projection(metrics: list[Floats]) -> Projection:
+        matrix = lift(_side_by_side(metrics))
+        if training.descriptor or len(metrics) > 1:
+            return training.projection([matrix])
+        return Projection.compact(training.scales[:, None] * matrix)
+
+    return Reduced(training, y, pieces, piece_rows, projection)
 
 
-def _reduce(training: TrainingSet, published: bool, with_pieces: bool) -> Reduced:
-    weights, which = training.centring(per_camera=not published)
-    means = training.combined(weights)
-    pieces, piece_rows = _pieces(training, means, which) if with_pieces else (means[:0], which[:0])
+class _Centred:
+    """Called with row numbers, it gives their values less their means."""
 
-    def centred(rows: Any) -> Floats:
-        values = training.values(rows)
-        values -= means[which[rows]]
+    def __init__(self, training: TrainingSet, per_camera: bool) -> None:
+        weights, self.which = training.centring(per_camera)
+        self.training, self.means = training, training.combined(weights)
+
+    def __call__(self, rows: Ints) -> Floats:
+        width = self.means.shape[1]
+        values = np.empty((len(rows), width), np.float32)
+        for chunk in chunks(len(rows), 1 + (1 << 16) // width):  # each stays in the cache
+            some = rows[chunk]
+            np.subtract(self.training.values(some), self.means[self.which[some]], values[chunk])
         return values
 
-    # The cost of PCA is set by the smaller side, so narrow blocks can afford a larger sample.
-    narrow = max(training.blocks) <= MAX_COMPONENTS
-    chosen = fair_sample(training.track, MAX_COMPONENTS * (1 + narrow), 0)
-    sample = np.empty((len(chosen) + len(pieces), len(training.scales)), np.float32)
-    for chunk in chunks(len(chosen), 16):
-        sample[chunk] = centred(chosen[chunk])
-    sample[len(chosen) :] = pieces
 
-    whole = not published and min(sample.shape) <= MAX_COMPONENTS
-    ends = np.cumsum((0, *training.blocks)).tolist()
-    runs = [slice(None)] if whole else [slice(*run) for run in pairwise(ends)]
-    count = PUBLISHED_COMPONENTS if published else MAX_COMPONENTS
+def _by_block(centred: _Centred, count: int) -> tuple[Floats, _Blocks]:
+    """All rows on up to `count` components of each block, and the blocks' components."""
+    training = centred.training
+    # The cost of PCA is set by the smaller side, so narrow blocks can afford a larger sample.
+    size = 2 * MAX_COMPONENTS if max(training.blocks) <= MAX_COMPONENTS else MAX_COMPONENTS
+    sample = centred(fair_sample(training.track, size, 0))
+    runs = [slice(*run) for run in pairwise(np.cumsum((0, *training.blocks)).tolist())]
     blocks = [(run, Components(sample[:, run], count)) for run in runs]
     least = np.sort(np.concatenate([pca.energy for _, pca in blocks]))[-MAX_COMPONENTS:][0]
     for _, pca in blocks:
         pca.cut(least)
-
-    if len(chosen) == len(training):
-        y, pieces = np.split(np.hstack([p.scores(sample[:, r]) for r, p in blocks]), [len(chosen)])
-        return Reduced(training, y, blocks, published, pieces, piece_rows)
-
-    def project(values: Floats) -> Floats:
-        return np.hstack([values[:, run] @ pca.axes for run, pca in blocks])
-
+    if len(sample) == len(training):
+        return np.hstack([pca.scores(sample[:, run]) for run, pca in blocks]), blocks
     del sample
-    pieces = project(pieces)
-    y = np.empty((len(training), pieces.shape[1]), np.float32)
+    y = np.empty((len(training), sum(len(pca.energy) for _, pca in blocks)), np.float32)
     for chunk in chunks(len(y)):
-        y[chunk] = project(centred(chunk))
-    return Reduced(training, y, blocks, published, pieces, piece_rows)
+        y[chunk] = _project(blocks, centred(np.arange(chunk.start, chunk.stop)))
+    return y, blocks
 
 
-def _pieces(training: TrainingSet, means: Floats, which: Ints) -> tuple[Floats, Ints]:
-    """Tracks' means cut into pieces, such as head, trunk and legs, and a row of each track.
+def _side_by_side(metrics: list[Floats]) -> Floats:
+    """Each is padded to the widest."""
+    width = max(metric.shape[1] for metric in metrics)
+    return np.hstack([np.pad(metric, ((0, 0), (0, width - metric.shape[1]))) for metric in metrics])
 
-    A few people span a few directions, and a new person lies mostly outside them. But a new
-    person's shirt resembles one known person's and their trousers another's, so the pieces span
-    much of what new people need.
-    """
-    track = training.track
-    group = numbered(track, turns(track) % -(-64 // (track.max() + 1)))  # split very few tracks
-    first = np.unique(group, return_index=True)[1]
-    chosen = fair_sample(training.person[first], MAX_PIECED_TRACKS, 0)
-    rows = first[chosen]
-    wholes = training.combined(averaging(group).tocsr()[chosen].tocsc()) - means[which[rows]]
-    width = wholes.shape[1]
-    heights = training.descriptor.heights if training.descriptor else np.arange(width) / width
-    count = min(max(600 // len(rows), 6), 16)
-    windows = np.exp(-2.5 * (heights * count - 0.5 - np.arange(count)[:, None]) ** 2)
-    windows[windows < 1e-4] = 0  # denormal floats would slow every product
-    windows = (windows / np.linalg.norm(windows, axis=0)).astype(np.float32)
-    return (wholes[:, None] * windows).reshape(-1, width), rows.repeat(count)
+
+def _project(blocks: _Blocks, values: Floats) -> Floats:
+    return np.hstack([values[:, run] @ pca.axes for run, pca in blocks])
+
+
+def _lift(blocks: _Blocks, matrix: Floats) -> Floats:
+    parts = np.split(matrix, np.cumsum([len(pca.energy) for _, pca in blocks])[:-1])
+    return np.vstack([pca.axes @ part for (_, pca), part in zip(blocks, parts, strict=True)])

@@ -16,6 +16,7 @@ from selfreid.learning.reduction import PUBLISHED_COMPONENTS, Reduced, reduce, r
 from selfreid.learning.tails import measure_strangers
 from selfreid.learning.training_set import TrainingSet
 from selfreid.learning.tuning import FEW_PEOPLE, Tuning, tune, widths
+from selfreid.learning.unlearned import too_small, unlearned
 from selfreid.progress import shown
 from selfreid.settings import Settings
 from selfreid.space import Space
@@ -27,6 +28,8 @@ def prepare(training: TrainingSet, settings: Settings) -> tuple[Reduced, Tuning]
     if settings.published:
         return reduce_published(training), Tuning(0, settings.dim or PUBLISHED_COMPONENTS)
     choices = widths(training.descriptor is not None, settings.dim)
+    if too_small(training, settings):
+        return unlearned(training), Tuning(0, 0)
     reduced = reduce(training, with_pieces=training.person.max() < max(FEW_PEOPLE, choices[-1]))
     return reduced, tune(reduced, choices, settings.seed)
 
@@ -62,14 +65,17 @@ def train(reduced: Reduced, settings: Settings, tuning: Tuning) -> tuple[Embedde
     training = reduced.training
     people = int(training.person.max()) + 1
     report: dict[str, Any] = {"crops": len(training), "people": people}
-    report["components"] = reduced.y.shape[1]
+    if reduced.empty:
+        report["metric"] = "not learned: there are too few crops"
+        return assemble(training, reduced.projection([]), settings)[0], report
+    report["components"] = reduced.pieces.shape[1]
     if not settings.published:
         report["ridge"] = tuning.ridge
 
     # 1. Learn the global metric.
     metric = learn_metric(reduced, settings, tuning)
     if settings.categories == 1:
-        return assemble(reduced, [metric], settings)[0], report
+        return assemble(training, reduced.projection([metric]), settings)[0], report
 
     # 2. Rank the training probes, and 3. cut the ranks into categories.
     probes = probe_rows(training.person, training.camera)
@@ -81,11 +87,12 @@ def train(reduced: Reduced, settings: Settings, tuning: Tuning) -> tuple[Embedde
     report["people_per_category"] = np.bincount(by_person[by_person >= 0]).tolist()
     category, count = by_person[training.person], int(by_person.max()) + 1
     if count == 1:
-        return assemble(reduced, [metric], settings)[0], report
+        return assemble(training, reduced.projection([metric]), settings)[0], report
 
     # 4. Learn a metric for each category, and 5. a classifier that predicts a probe's category.
     metrics = [learn_metric(reduced, settings, tuning, category == c) for c in range(count)]
-    embedder, embedded = assemble(reduced, [metric, *metrics], settings)
+    projection = reduced.projection([metric, *metrics])
+    embedder, embedded = assemble(training, projection, settings, count)
     classifier = learn_classifier(training, embedded, probes, category, settings)
     return embedder._replace(classifier=classifier), report
 
@@ -98,15 +105,24 @@ def hold_out(
     every: bool = False,
 ) -> list[HeldOut]:
     """Train again without each fold of people, and embed that fold."""
-    results = []
-    for rows in shown(folds(reduced.training, settings.seed, every), "holding out", progress):
-        embedder, _ = train(reduced.take(~rows), settings, tuning)
-        results.append(HeldOut(rows, embedder.space, _embed(embedder, reduced.training.take(rows))))
+    if not (settings.published or reduced.empty):
+        reduced = reduced.as_vectors()
+    training, results = reduced.training, []
+    known = tuning.fold_metrics if settings.categories == 1 else ()
+    tuning = tuning._replace(fold_metrics=())  # a fold's own folds hold other people
+    for i, rows in enumerate(shown(folds(training, settings.seed, every), "holding out", progress)):
+        if i < len(known):
+            embedder, _ = assemble(training.take(~rows), reduced.projection([known[i]]), settings)
+        elif settings.published:
+            embedder, _ = train(reduce_published(training.take(~rows)), settings, tuning)
+        else:
+            embedder, _ = train(reduced.take(~rows), settings, tuning)
+        results.append(HeldOut(rows, embedder.space, _embed(embedder, training.take(rows))))
     return results
 
 
 def _embed(embedder: Embedder, training: TrainingSet) -> Floats:
-    _, cameras = training.centring(per_camera=bool(embedder.means.names))
+    cameras = (training.camera + 1) * bool(embedder.means.names)
     usable = np.ones(len(training), bool)
     return np.vstack(
         [embedder(training.rows(c), usable[c], cameras[c]) for c in chunks(len(usable))]

@@ -84,37 +84,38 @@ class _Fold:
             begun = spans[names, :1] <= spans[names, 1]
             self.together = apart & within & begun & begun.T
         self.means = track_means(self.space, self.crops, self.track)
+        some = fair_sample(self.track, MAX_ROWS, 0)
+        self.searched, self.searched_track = self._searched(self.crops[some]), self.track[some]
         looks = directions(averaging(self.track) @ directions(self.crops[:, : self.space.width]))
         bias = track_bias(self.space, looks)
         self.linked, self.link_floor = track_distances(looks, bias, looks, bias), -2 * bias.mean()
 
     def samples(self) -> dict[str, _Sample]:
-        some, every = fair_sample(self.track, MAX_ROWS, 0), np.arange(len(self.means))
+        every = np.arange(len(self.means))
         kinds = [
-            (SEARCHED[:2], *self._searched(self.crops[some]), self.track[some]),
+            (SEARCHED[:2], *self.searched, self.searched_track),
             (LINKED, self.linked, self.link_floor, every),
         ]
         if len(self.means) < len(self.crops):
             kinds.append((SEARCHED[2:], *self._searched(self.means), every))
         return {
-            case: _Sample(distances[pairs[np.ix_(track, track)]], floor, int(pairs.sum()) // 2)
+            case: _Sample(distances[pairs[track][:, track]], floor, int(pairs.sum()) // 2)
             for cases, distances, floor, track in kinds
             for case, pairs in zip(cases, self.strangers, strict=True)
         }
 
     def growth(self) -> float:
         """The power of a person's number of entries by which a stranger's chance of them grows."""
-        some = fair_sample(self.person[self.track], MAX_ROWS, 0)
-        some = some[np.argsort(self.person[self.track[some]], kind="stable")]
-        person = self.person[self.track[some]]
-        _, starts, sizes = np.unique(person, return_index=True, return_counts=True)
-        if len(sizes) < 2 or sizes.mean() < 1.5:
+        person, distances = numbered(self.person[self.searched_track]), self.searched[0]
+        entries = np.bincount(person).mean()
+        if not person.any() or entries < 1.5:
             return 1.0
-        distances = self.space.distances(self.crops[some], self.crops[some])
         apart = person[:, None] != person
-        near = apart & (distances <= np.quantile(distances[apart], 0.01))
-        people = np.count_nonzero(np.logical_or.reduceat(near, starts, axis=1))
-        return float(np.clip(1 - np.log(near.sum() / people) / np.log(sizes.mean()), 0, 1))
+        probes, near = np.nonzero(
+            apart & (distances <= _quantiles(np.sort(distances[apart]), 0.01))
+        )
+        people = len(np.unique(probes * len(person) + person[near]))
+        return float(np.clip(1 - np.log(len(near) / people) / np.log(entries), 0, 1))
 
     def _searched(self, rows: Floats) -> tuple[Floats, float]:
         return self.space.distances(rows, rows), -float(self.space.bias(rows).mean())
@@ -123,19 +124,26 @@ class _Fold:
 def _fit(samples: list[_Sample], pairs: int, gain: float) -> Tail:
     """Quantiles as far as the evidence goes, and the slope that the distances beyond them show."""
     distances = np.hstack([sample.distances for sample in samples])
-    distances = np.minimum(distances, np.finfo(np.float32).max).astype(np.float64)
+    distances = np.sort(np.minimum(distances, np.finfo(np.float32).max))
     floor = float(np.mean([sample.floor for sample in samples]))
     share = min(TAIL_PAIRS / pairs, 0.25)
-    knots = np.quantile(distances, np.geomspace(0.5, share, KNOTS))
+    knots = _quantiles(distances, np.geomspace(0.5, share, KNOTS))
     floor = min(floor, knots[-1] - 1e-9)
-    beyond = (distances[distances <= knots[-1]] - floor) / (knots[-1] - floor)
+    beyond = (distances[distances <= knots[-1]].astype(np.float64) - floor) / (knots[-1] - floor)
     # The clip keeps one person under two labels from deciding the slope.
     fall = -np.log(np.maximum(beyond, 0.25)).mean()
     evenly = share * (np.arange(100) + 0.5) / 100
     slope = fall / (np.sqrt(-np.log(evenly)).mean() - np.sqrt(-np.log(share)))
     slope += (USUAL_SLOPE - slope) * USUAL_WEIGHT / (USUAL_WEIGHT + share * pairs)
-    knots += gain * (knots[0] - np.quantile(distances, 0.1))
+    knots += gain * (knots[0] - _quantiles(distances, 0.1))
     return Tail(float(floor), float(-np.log(share)), float(slope), tuple(knots.tolist()))
+
+
+def _quantiles(ordered: Floats, shares: Array | float) -> Array:
+    """``np.quantile`` of sorted values. Sorting floats is quicker than NumPy's selecting them."""
+    part, low = np.modf(shares * (len(ordered) - 1))
+    below, above = ordered[low.astype(int)], ordered[low.astype(int) + 1]
+    return below + part * (above.astype(np.float64) - below)
 
 
 def _shifts(folds: list[_Fold], names: tuple[str, ...]) -> dict[tuple[str, str], float]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from selfreid.arrays import Array, Bools, Floats, Ints, labels
 from selfreid.cameras import MAX_CAMERAS
 from selfreid.descriptors import Descriptor
 from selfreid.images import Crops, as_crops
-from selfreid.learning.groups import averaging, chunks, numbered, turns
+from selfreid.learning.groups import chunks, numbered, turns
 from selfreid.progress import shown
+from selfreid.projection import Projection
 from selfreid.threads import in_chunks
 
 MAX_ROWS = 32_768
@@ -37,7 +39,7 @@ class TrainingSet:
     def __len__(self) -> int:
         return len(self.index)
 
-    @property
+    @cached_property
     def track(self) -> Ints:
         """The crops of one person in one camera are a track."""
         return numbered(self.person, self.camera)
@@ -57,6 +59,12 @@ class TrainingSet:
             total += weights[:, chunk] @ self.rows(chunk).astype(np.float32, copy=False)
         return total * self.scales
 
+    def projection(self, blocks: list[Floats], mix: Floats | None = None) -> Projection:
+        """What does to `rows` what `blocks`, along a diagonal, and then `mix` do to `values`."""
+        make = Projection.quantised if self.descriptor else Projection.exact
+        scales = np.split(self.scales[:, None], np.cumsum([len(block) for block in blocks])[:-1])
+        return make([part * block for part, block in zip(scales, blocks, strict=True)], mix)
+
     def take(self, which: Any) -> TrainingSet:
         index, person, camera = self.index[which], self.person[which], self.camera[which]
         return replace(self, index=index, person=numbered(person), camera=camera)
@@ -75,10 +83,13 @@ class TrainingSet:
         if not self.camera_names:
             return overall[None].astype(np.float32), self.camera
         count = len(self.camera_names)
-        people = np.bincount(self.camera, share, count)[:, None]
+        people = np.bincount(self.camera, share, count)
         trust = people**2 / (people**2 + 9)
-        own = averaging(self.camera, share, count).toarray()
-        weights = np.vstack([overall, trust * own + (1 - trust) * overall], dtype=np.float32)
+        weights = np.empty((1 + count, len(self)), np.float32)
+        weights[0] = overall
+        np.multiply(1 - trust[:, None], overall, weights[1:])
+        own = trust[self.camera] * share / people[self.camera]
+        weights[self.camera + 1, np.arange(len(self))] += own
         return weights, self.camera + 1
 
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfreid.arrays import Array, Bools
+from selfreid.arrays import Array, Bools, Floats
 from selfreid.learning.fisher import Fisher
-from selfreid.learning.groups import fair_sample
+from selfreid.learning.groups import fair_sample, numbered
 from selfreid.learning.ranking import folds, match_ranks, probe_rows
 from selfreid.learning.reduction import Reduced
-from selfreid.space import Space
+from selfreid.linkage import directions
+from selfreid.vectors import COSINE
 
 RIDGES = (0.008, 0.025, 0.08, 0.25, 0.8, 2.5, 8.0, 25.0)
 USUAL = RIDGES.index(0.25)
@@ -22,8 +23,11 @@ MAX_HELD_OUT = 3000
 
 
 class Tuning(NamedTuple):
+    """The choices, and the metric that they gave without each fold, if folds were tried."""
+
     ridge: float
     width: int
+    fold_metrics: tuple[Floats, ...] = ()
 
 
 def widths(described: bool, dim: int | None) -> tuple[int, ...]:
@@ -35,11 +39,11 @@ def tune(reduced: Reduced, choices: tuple[int, ...], seed: int) -> Tuning:
     """Leave the usual ridge, or widen the vectors, only where held-out ranks clearly improve."""
     if np.count_nonzero(np.bincount(reduced.training.person) > 1) < MIN_PEOPLE:
         return Tuning(RIDGES[USUAL], choices[-1])
-    trials = [_Trial(reduced, held) for held in folds(reduced.training, seed)]
+    trials = [_Trial(reduced, held, choices) for held in folds(reduced.training, seed)]
 
     @cache
     def losses(step: int) -> Array:
-        return np.hstack([trial.losses(RIDGES[step], choices) for trial in trials])
+        return np.hstack([trial.losses(RIDGES[step]) for trial in trials])
 
     best = USUAL
     for direction in (-1, 1):
@@ -54,7 +58,8 @@ def tune(reduced: Reduced, choices: tuple[int, ...], seed: int) -> Tuning:
     if not len(reduced.pieces):
         while width and losses(best)[width - 1].mean() < 1.03 * losses(best)[-1].mean():
             width -= 1
-    return Tuning(RIDGES[best], choices[width])
+    metrics = (trial.metrics[RIDGES[best]][:, : choices[width]] for trial in trials)
+    return Tuning(RIDGES[best], choices[width], tuple(metrics))
 
 
 def _clearly_less(a: Array, b: Array) -> bool:
@@ -65,21 +70,25 @@ def _clearly_less(a: Array, b: Array) -> bool:
 class _Trial:
     """A learner on some people, and the centred rows of the others."""
 
-    def __init__(self, reduced: Reduced, held: Bools) -> None:
+    def __init__(self, reduced: Reduced, held: Bools, choices: tuple[int, ...]) -> None:
         training, rest = reduced.training, reduced.take(~held)
+        self._choices = choices
         self._fisher = Fisher(rest.y, rest.training.person, rest.pieces)
+        self._fisher.narrow(RIDGES[USUAL], 5 * choices[-1] // 4)
         rows = np.flatnonzero(held)[fair_sample(training.track[held], MAX_HELD_OUT, 0)]
         self._y, self._person = reduced.y[rows], training.person[rows]
         self._probes = probe_rows(self._person, training.camera[rows])
+        self._probed = numbered(self._person[self._probes])
+        self.metrics: dict[float, Floats] = {}  # by ridge
 
-    def losses(self, ridge: float, choices: tuple[int, ...]) -> Array:
+    def losses(self, ridge: float) -> Array:
         """(widths, people): the mean log rank of each held-out person's probes."""
-        projected = self._y @ self._fisher.solve(ridge, choices[-1])
-        person = np.unique(self._person[self._probes], return_inverse=True)[1]
-        losses = []
-        for width in choices:
-            part = projected[:, :width]
-            part = part / (np.linalg.norm(part, axis=1, keepdims=True) + np.float32(1e-20))
-            ranks = match_ranks(Space(None, unit=True), part, self._person, self._probes, True)
-            losses.append(np.bincount(person, np.log(ranks)) / np.bincount(person))
-        return np.array(losses)
+        self.metrics[ridge] = self._fisher.solve(ridge, self._choices[-1])
+        projected = self._y @ self.metrics[ridge][: self._y.shape[1]]
+        kept = [min(width, projected.shape[1]) for width in self._choices]
+        losses = {}
+        for width in set(kept):
+            part = directions(projected[:, :width])
+            ranks = match_ranks(COSINE, part, self._person, self._probes, typical=True)
+            losses[width] = np.bincount(self._probed, np.log(ranks)) / np.bincount(self._probed)
+        return np.array([losses[width] for width in kept])
