@@ -151,19 +151,18 @@ class Space:
         return np.zeros(len(rows), np.float32) if bias is None else bias
 
     def bias_of(self, rows: Floats, workers: int = 1) -> Floats | None:
-        """`bias` for rows that have been checked, or None without references."""
-        if self.references is None:
+        """`bias` for rows whose values are checked elsewhere, or None without references."""
+        if (references := self.reverse_term) is None:
             return None
-        index, k = self._reference_index, min(self.neighbours, len(self.references))
-        bias = np.zeros(len(rows), np.float32)
-
-        def fill(start: int, stop: int) -> None:
-            global_parts = np.ascontiguousarray(rows[start:stop, : self.width])
-            index.mean_nearest(global_parts, k, self.reverse, bias[start:stop])
-
-        chunk = min(500, 1 + 16 * _PRODUCTS_PER_JOB // self.references.size)
-        in_chunks(fill, len(rows), chunk, workers)
+        bias = np.empty(len(rows), np.float32)
+        chunk = min(500, 1 + 16 * _PRODUCTS_PER_JOB // np.size(self.references))
+        in_chunks(lambda a, b: references.bias(rows[a:b], bias[a:b]), len(rows), chunk, workers)
         return bias
+
+    @property
+    def reverse_term(self) -> scan.References | None:
+        """The references as the kernels take them."""
+        return None if self.references is None else self._references
 
     def _remembered_bias(self, gallery: Floats, workers: int) -> Floats:
         """`bias`, taken afresh only for rows that were not in the same place in the last gallery.
@@ -189,13 +188,9 @@ class Space:
         return np.frombuffer(os.urandom(4 * (self.dim + self.dim % 2)), np.uint32)
 
     @cached_property
-    def _reference_index(self) -> scan.Index:
+    def _references(self) -> scan.References:
         assert self.references is not None
-        count, width = self.references.shape
-        index = scan.Index((width, 0, True, 1.0), count)
-        index.write(self.references, None, 0)
-        index.keys.extend(np.arange(count))
-        return index
+        return scan.References(self.references, self.neighbours, self.reverse)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}

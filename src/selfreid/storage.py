@@ -110,8 +110,11 @@ class Stored:
         self.require(type(value) is kind, f"{name} is not of type {kind.__name__}")
         return value
 
-    def array(self, name: str, dtype: Any, *shape: int | None) -> Array:
-        """A C-ordered array of this type and shape (None for any length), free of NaN and inf."""
+    def array(self, name: str, dtype: Any, *shape: int | None, finite: bool = True) -> Array:
+        """A C-ordered array of this type and shape (None for any length).
+
+        It is free of NaN and inf, unless the caller will see to that and passes `finite=False`.
+        """
         self.require(name in self._arrays, f"{name} is missing")
         array = self._arrays[name]
         self.require(
@@ -121,7 +124,7 @@ class Stored:
             and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True)),
             f"{name} is {array.dtype} {array.shape}, not {np.dtype(dtype)} {shape}",
         )
-        if array.dtype.kind == "f" and array.size:
+        if finite and array.dtype.kind == "f" and array.size:
             largest = max(abs(float(array.min())), abs(float(array.max())))
             self.require(largest <= self._largest, f"{name} is not finite, or is out of range")
         return array
@@ -153,7 +156,8 @@ def _read_arrays(file: BinaryIO) -> dict[str, Array]:
         if length > size - end or min(shape, default=0) < 0 or dtype.kind not in "biuf":
             raise ValueError(f"{name!r} declares {dtype} {shape}")
         file.seek(start)
-        found, data = zlib.crc32(file.read(end - start)), np.empty(length, np.uint8)
+        found, room = zlib.crc32(file.read(end - start)), np.empty(length + 64, np.uint8)
+        data = room[-room.__array_interface__["data"][0] % 64 :][:length]  # on a cache line
         for at in range(0, length, _PIECE):
             piece = data[at : at + _PIECE].data
             file.readinto(piece)  # type: ignore[attr-defined]

@@ -60,6 +60,7 @@ def test_the_bound_holds_when_every_rounding_error_points_at_the_probe(level):
 def test_wrong_arguments_are_refused(level):
     rows, bias = np.eye(4, dtype=np.float32), np.zeros(4, np.float32)
     index = indexed(level, Space(4, unit=True), rows, bias, [0, 1, 2, 3])
+    scan = _kernels.load("scan", level)
     for call in (
         lambda: index.write(rows, bias, 0),
         lambda: index.write(rows, bias, 4),
@@ -68,11 +69,14 @@ def test_wrong_arguments_are_refused(level):
         lambda: index.search(rows, 0),
         lambda: index.search(rows, 5),
         lambda: index.search(rows[:, :3].copy(), 1),
-        lambda: index.search(rows, 1, _kernels.load("scan", level).Selection()),
+        lambda: index.search(rows, 1, scan.Selection()),
         lambda: index.keys.select([None]),
         lambda: index.keys.select(None),
-        lambda: index.mean_nearest(rows, 1, 1, bias[:3]),
-        lambda: type(index)((4, 0, True, 1.0), 0),
+        lambda: scan.References(rows, 1, 1).bias(rows, bias[:3]),
+        lambda: scan.References(rows, 1, 1).bias(rows[:, :3].copy(), bias),
+        lambda: scan.References(0 * rows, 1, 1),
+        lambda: scan.Index((4, 0, True, 1.0), 5, rows),
+        lambda: scan.Index((4, 0, True, 1.0), 0),
     ):
         with pytest.raises((IndexError, TypeError, ValueError)):
             call()

@@ -23,6 +23,7 @@ FUNCTIONS = [
     for name, value in vars(_kernels.load(kernel)).items()
     if inspect.isbuiltin(value) and value.__module__ == _kernels.load(kernel).__name__
     if not name.startswith("__")  # Cython's own, for pickle
+    if name != "are_plain"  # which refuses nothing, and is fuzzed with the index
 ]
 # A RuntimeWarning is NumPy's, on casting NaN to an index, which is then out of range.
 REFUSALS = (ValueError, TypeError, OverflowError, KeyError, BufferError, MemoryError)
@@ -131,7 +132,7 @@ def test_a_watch_in_any_order_of_calls(fuzz, level):
 def test_the_index_in_any_order_of_calls(fuzz, level):
     scan = _kernels.load("scan", level)
     pool = np.random.default_rng(0).normal(size=(80, 130)).astype(np.float32)
-    selections = [None]
+    selections, references = [None], scan.References(pool[:, :3].copy(), 5, 0.5)
 
     def attempt(rng):
         width, categories = rng.choice((1, 3, 8, 33)), rng.choice((0, 0, 2))
@@ -153,7 +154,11 @@ def test_the_index_in_any_order_of_calls(fuzz, level):
             (index.search, probes, rng.choice((1, len(rows)))),
             (index.search, probes, 1, rng.choice(selections)),
             (index.search_briefly, probes, 3, rng.choice((None, keys[:3]))),
-            (index.mean_nearest, probes, 1, 0.5, np.empty(len(probes), np.float32)),
+            (index.add_briefly, probes, keys[:5], rng.choice((None, references))),
+            (references.bias, probes, np.empty(len(probes), np.float32)),
+            (scan.References, rows, 2, 0.5),
+            (scan.Index, form, len(rows), rows.copy()),
+            (scan.are_plain, keys),
             (index.remove, keys[:2]),
             (index.keys.select, keys[-2:]),
             (index.keys.of, np.arange(len(rows))),

@@ -14,6 +14,7 @@
 
 cdef enum:
     SEGMENT = 128  # dimensions between widenings
+    QUADS = SEGMENT // 4
     BLOCK = 2 * LANES  # rows whose codes are interleaved, four dimensions at a time
     BLOCK_QUAD = 4 * BLOCK  # bytes in four dimensions of a block
     ROW_ZERO = 64  # a row's codes are stored plus this, as 1..127
@@ -134,19 +135,20 @@ cdef inline void code_tiles(
     """
     cdef narrowv sums[CODED_PROBES][4]
     cdef u8v vectors[4]
+    cdef u8v probe
     cdef const int *quad
     cdef const int *end
     cdef int *place
     cdef i32v total
     cdef Py_ssize_t first, start, at, i, j, run = rows // streams, steps = (width + 3) // 4
-    cdef Py_ssize_t apart = run * 4 * steps
-    for at in range(steps):
+    cdef Py_ssize_t apart = run * 4 * steps, segments = (width + SEGMENT - 1) // SEGMENT
+    for start in range(segments):
         for i in range(count):
-            memcpy(quads + at * count + i, probes[i].codes + 4 * at, 4)
+            memcpy(quads + (start * count + i) * QUADS, probes[i].codes + start * SEGMENT, SEGMENT)
     for first from 0 <= first < run by BLOCK:
-        quad = quads
-        for start in range((width + SEGMENT - 1) // SEGMENT):
-            end = quads + count * min((start + 1) * (SEGMENT // 4), steps)
+        for start in range(segments):
+            quad = quads + start * count * QUADS
+            end = quad + min(<Py_ssize_t>QUADS, steps - start * QUADS)
             for i in range(count):
                 for j in range(2 * streams):
                     sums[i][j] = <narrowv>splat_i32(probes[i].starts[start])
@@ -154,10 +156,11 @@ cdef inline void code_tiles(
                 for j in range(2 * streams):
                     vectors[j] = load_u8(codes + (j >> 1) * apart + (j & 1) * VECTOR_BYTES)
                 for i in range(count):
+                    probe = splat_quad(quad + i * QUADS)
                     for j in range(2 * streams):
-                        sums[i][j] = dot_narrow(sums[i][j], vectors[j], splat_quad(quad + i))
+                        sums[i][j] = dot_narrow(sums[i][j], vectors[j], probe)
                 codes += BLOCK_QUAD
-                quad += count
+                quad += 1
                 if quad == end:
                     break
             for i in range(count):

@@ -128,7 +128,7 @@ cdef bint fill(const Job *job, const float *probe_rows, Py_ssize_t probe_count) 
     cdef Py_ssize_t i, j, usable = 0, first = 0
     cdef int state
     for i in range(probe_count):
-        state = read_probe(&m, probe_rows, i, &probes[i])
+        state = read_probe(&m, probe_rows + i * m.dim, i, &probes[i])
         if state == INVALID:
             return False
         if state == BLANK:

@@ -6,6 +6,7 @@
 cdef enum:
     NONE = -1
     MAX_ENTRIES = 1 << 30
+    FEW = 16
 
 cdef long long HASHED = 1LL << 62  # this tag and those above it are hashes
 cdef long long NO_KEY = -HASHED - 1  # below the tag of any key
@@ -25,9 +26,11 @@ cdef inline bint is_key(key) noexcept:
     return type(key) is int or type(key) is str
 
 
-def are_keys(list keys not None):
-    """Whether each item is exactly an int or a str."""
-    for key in keys:
+cpdef bint are_plain(keys) except -1:
+    """Whether these are keys as they arrive here."""
+    if type(keys) is not list:
+        return type(keys) is ndarray and keys.dtype is INT and keys.ndim == 1
+    for key in <list>keys:
         if not is_key(key):
             return False
     return True
@@ -55,22 +58,21 @@ cdef class Batch:
 
     def __cinit__(self, keys):
         cdef View given
-        cdef const long long *numbers = NULL
         cdef Py_ssize_t i
         if type(keys) is list:
             self.objects = keys[:]
             self.count = len(self.objects)
         else:
-            given = view(keys, "lq", 1, 0)
-            numbers, self.count = <long long *>given.data, given.shape[0]
+            given = view(keys, "lq", 1, STRIDED)
+            self.count = given.shape[0]
         self.tags = <long long *>malloc(8 * self.count + 1)
         if not self.tags:
             raise MemoryError
         if self.objects is None:
             for i in range(self.count):
-                self.tags[i] = numbers[i]
+                self.tags[i] = (<long long *>row(&given, i))[0]
                 if not -HASHED <= self.tags[i] < HASHED:
-                    self.objects = [numbers[i] for i in range(self.count)]
+                    self.objects = [(<long long *>row(&given, i))[0] for i in range(self.count)]
                     break
         if self.objects is not None:
             for i in range(self.count):
@@ -88,9 +90,11 @@ cdef class Selection:
     cdef readonly Py_ssize_t live  # entries
     cdef Py_ssize_t used  # entries that `bits` covers
     cdef unsigned int *bits
+    cdef int *listed  # the entries again, if they are at most one in FEW of all; or else NULL
 
     def __dealloc__(self):
         free(self.bits)
+        free(self.listed)
 
 
 @cython.final
@@ -149,7 +153,9 @@ cdef class Keys:
 
     def extend(self, keys):
         """Give each of the next entries its key: all of them, or none if this raises."""
-        cdef Batch batch = Batch(keys)
+        self.append(Batch(keys))
+
+    cdef void append(self, Batch batch) except *:
         cdef Py_ssize_t i, slot, last = batch.count
         cdef int owner, entry
         while last and batch.tags[last - 1] < HASHED:
@@ -188,10 +194,11 @@ cdef class Keys:
         """The entries of those of `keys` that are here."""
         cdef Batch batch = Batch(keys)
         cdef Selection chosen = Selection.__new__(Selection)
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, few = self.used // FEW
         cdef int entry
         chosen.bits = <unsigned int *>calloc(self.used // STRIDE + 1, 4)
-        if not chosen.bits:
+        chosen.listed = <int *>malloc((few + 1) * sizeof(int))
+        if not chosen.bits or not chosen.listed:
             raise MemoryError
         chosen.used = self.used
         for i in range(batch.count):
@@ -201,8 +208,12 @@ cdef class Keys:
             chosen.distinct += 1
             while entry != NONE:
                 chosen.bits[entry // STRIDE] |= 1u << entry % STRIDE
+                chosen.listed[min(chosen.live, few)] = entry
                 chosen.live += 1
                 entry = self.links[entry]
+        if chosen.live > few:
+            free(chosen.listed)
+            chosen.listed = NULL
         return chosen
 
     def of(self, entries):

@@ -196,22 +196,21 @@ cdef int measure(
 
 
 cdef int read_probe(
-    const Metric *m, const float *rows, Py_ssize_t row, Probe *probe
+    const Metric *m, const float *row, Py_ssize_t number, Probe *probe
 ) noexcept nogil:
     """Returns the row's state, and fills `probe` if that is USABLE."""
     cdef const float *items[ITEMS]
     cdef float found[ITEMS]
     cdef unsigned char state
     cdef Py_ssize_t j
-    rows += row * m.dim
-    if measure(m, rows, 1, NULL, 0, &state):
+    if measure(m, row, 1, NULL, 0, &state):
         return state
-    probe.row = row
+    probe.row = number
     probe.part = 0
     if m.categories:  # clamped, in case another thread has written to the row since
-        probe.part = 1 + min(max(<Py_ssize_t>rows[m.dim - 1], 0), m.categories - 1)
+        probe.part = 1 + min(max(<Py_ssize_t>row[m.dim - 1], 0), m.categories - 1)
     for j in range(ITEMS):
-        items[j] = rows + (j > 0) * probe.part * m.width
+        items[j] = row + (j > 0) * probe.part * m.width
     square_tile(items, m.width, found)
     for j in range(2):
         probe.parts[j] = items[j]

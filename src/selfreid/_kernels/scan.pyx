@@ -12,12 +12,11 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.float cimport FLT_MAX
 from libc.math cimport sqrtf
 from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
 from selfreid._kernels.simd cimport (
-    VECTOR_BYTES, count_bits, dot_narrow, greater_bits, greater_i32, i32v, load_i32, load_u8,
-    lowest_bit, min_f32, narrowv, round_i32, splat_i32, splat_quad, splat_u8, store_i32, to_f32,
-    u8v, widen_dot,
+    VECTOR_BYTES, dot_narrow, greater_bits, greater_i32, i32v, load_i32, load_u8, min_f32, narrowv,
+    round_i32, splat_i32, splat_quad, splat_u8, store_i32, to_f32, u8v, widen_dot, widen_i16,
 )
 
 import mmap
@@ -27,60 +26,26 @@ from math import prod
 import numpy as np
 
 include "view.pxi"
+include "arrays.pxi"
 include "metric.pxi"
 include "codes.pxi"
 include "keys.pxi"
+include "ranks.pxi"
 include "shortlist.pxi"
 include "sweep.pxi"
+include "references.pxi"
 
 cdef enum:
     BRIEF = 1 << 22  # products of codes: some tens of microseconds
-
-cdef object empty = np.empty
-cdef object FLOAT = np.dtype(np.float32), OBJECT = np.dtype(object)
-
-
-cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
-    return (count + STRIDE - 1) & -STRIDE
-
-
-cdef void *data_of(array) except? NULL:
-    """The memory of an array made here."""
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(array, &buffer, PyBUF_WRITABLE)
-    cdef void *data = buffer.buf
-    PyBuffer_Release(&buffer)
-    return data
-
-
-cdef char *allocate(Search *search, Py_ssize_t probes) except NULL:
-    cdef char *memory = <char *>malloc(lay_out(search, probes, NULL))
-    if not memory:
-        raise MemoryError
-    lay_out(search, probes, memory)
-    return memory
-
-
-cdef aligned_zeros(tuple shape, dtype):
-    """Zeros that start on a cache line. Pages take no memory until they are written to."""
-    size = prod(shape) * np.dtype(dtype).itemsize
-    if size < 1 << 20:
-        memory = np.zeros(size + 64, np.uint8)
-    else:  # malloc would hold on to the arrays that a growing gallery leaves behind
-        pages = mmap.mmap(-1, size + 64, mmap.MAP_PRIVATE)
-        if size >= 1 << 22:
-            with suppress(AttributeError, OSError):  # where there are no huge pages
-                pages.madvise(mmap.MADV_HUGEPAGE)
-        memory = np.frombuffer(pages, np.uint8)
-    start = -<size_t>data_of(memory) % 64
-    return memory[start:start + size].view(dtype).reshape(shape)
+    BRIEF_ROWS = 32  # to add, each of which may take a search of the references
 
 
 @cython.final
 cdef class Index:
     """Up to `capacity` entries, in the order they came. No array ever moves or grows.
 
-    An entry is added by `write`, and counts once `keys.extend` has given it a key.
+    An entry is added by `write`, and counts once `keys.extend` has given it a key. If `rows`
+    is given, that array itself holds the entries, which spares a copy when they are written.
     """
 
     cdef readonly Keys keys
@@ -92,11 +57,13 @@ cdef class Index:
     cdef float[:, ::1] squares  # never written in a unit space
     cdef float[:, ::1] worst  # by part, a Code of the largest length and error
 
-    def __cinit__(self, tuple form, Py_ssize_t capacity):
+    def __cinit__(self, tuple form, Py_ssize_t capacity, rows=None):
         self.metric = metric_of(form)
         self.keys = Keys(capacity)
+        self._rows = aligned_zeros((capacity, self.metric.dim), FLOAT) if rows is None else rows
+        if self._rows.shape[0] != capacity or self._rows.shape[1] != self.metric.dim:
+            raise ValueError("shapes do not match")
         parts, capacity = 1 + self.metric.categories, padded(capacity)
-        self._rows = aligned_zeros((capacity, self.metric.dim), FLOAT)
         self._bias = aligned_zeros((capacity,), FLOAT)
         self.codes = aligned_zeros((parts, capacity * code_width(self.metric)), np.uint8)
         self.scales = aligned_zeros((parts, capacity), FLOAT)
@@ -120,9 +87,9 @@ cdef class Index:
     def write(self, rows, bias, Py_ssize_t at):
         """Store rows from entry `at` on. Returns False, at once, on a row that is not usable."""
         cdef View given = view(rows, "f", 2, 0)
-        cdef Py_ssize_t i, count = given.shape[0]
+        cdef Py_ssize_t count = given.shape[0]
         cdef const float *biases = NULL
-        cdef bint usable = True
+        cdef bint usable
         if bias is not None:
             biases = floats(bias, count, 0)
         if given.shape[1] != self.metric.dim:
@@ -130,24 +97,59 @@ cdef class Index:
         if not self.keys.used <= at <= self.keys.capacity - count:
             raise ValueError("these entries are in use or past the end")
         with nogil:
-            for i in range(count):
-                self._bias[at + i] = biases[i] if biases else 0
-            for i from 0 <= i < count by ITEMS:
-                usable = usable and self.write_tile(
-                    <float *>row(&given, i), min(<Py_ssize_t>ITEMS, count - i), at + i
-                )
+            usable = self.store(<float *>given.data, biases, count, at)
         return usable
 
-    cdef bint write_tile(self, const float *rows, Py_ssize_t count, Py_ssize_t at) noexcept nogil:
+    def add_briefly(self, rows, keys, References references):
+        """`write` and `keys.extend` in one step under the GIL. Returns True for each row.
+
+        Returns None, and adds nothing, unless the rows are few, plain and usable, there is room
+        for them, and the keys are plain too. No search or other change may be under way.
+        """
+        cdef const float *given
+        cdef float biases[BRIEF_ROWS]
+        cdef Py_ssize_t dim = self.metric.dim, count = plain_rows(rows, dim, &given)
+        if not 0 < count <= min(<Py_ssize_t>BRIEF_ROWS, self.keys.capacity - self.keys.used):
+            return None
+        if is_key(keys):
+            keys = [keys] * count
+        cdef Batch batch = Batch(keys) if are_plain(keys) else None
+        if batch is None or batch.count != count:
+            return None
+        if references is not None:
+            references.fill(given, count, dim, biases, True)
+        if not self.store(given, NULL if references is None else biases, count, self.keys.used):
+            return None
+        enrolled = empty(count, BOOL)
+        memset(data_of(enrolled), 1, count)
+        self.keys.append(batch)
+        return enrolled
+
+    cdef bint store(
+        self, const float *rows, const float *biases, Py_ssize_t count, Py_ssize_t at
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            self._bias[at + i] = biases[i] if biases else 0
+        for i from 0 <= i < count by ITEMS:
+            if not self.store_tile(
+                rows + i * self.metric.dim, min(<Py_ssize_t>ITEMS, count - i), at + i
+            ):
+                return False
+        return True
+
+    cdef bint store_tile(self, const float *rows, Py_ssize_t count, Py_ssize_t at) noexcept nogil:
         cdef Metric m = self.metric
         cdef unsigned char states[ITEMS]
-        cdef float *squares = NULL if m.unit else &self.squares[0, at]
         cdef Py_ssize_t entry, part
         cdef Code code
         cdef Code *worst
-        memcpy(&self._rows[at, 0], rows, count * m.dim * sizeof(float))
-        if measure(&m, &self._rows[at, 0], count, squares, self.squares.shape[1], states):
+        if measure(&m, rows, count, NULL, 0, states):
             return False
+        if rows != &self._rows[at, 0]:
+            memmove(&self._rows[at, 0], rows, count * m.dim * sizeof(float))
+        if not m.unit:
+            measure(&m, rows, count, &self.squares[0, at], self.squares.shape[1], states)
         for entry in range(at, at + count):
             for part in range(1 + m.categories):
                 code = encode(
@@ -203,53 +205,29 @@ cdef class Index:
         `among` is None or some keys. Returns None unless the work is brief and the arguments are
         plain and valid.
         """
-        cdef Py_buffer buffer
-        cdef Search search
+        cdef const float *given
         cdef Selection chosen = None
         cdef Py_ssize_t used = self.keys.used, live = self.keys.live, distinct = self.keys.distinct
         cdef Py_ssize_t work = used + 256, dim = self.metric.dim
-        if type(probes) is not ndarray or probes.dtype is not FLOAT or type(k) is not int:
+        cdef Py_ssize_t count = plain_rows(probes, dim, &given)
+        if not count or type(k) is not int:
             return None
         if among is not None:
-            if len(among) > 1000:
+            if not are_plain(among) or len(among) > 1000:
                 return None
             chosen = self.keys.select(among)
-            distinct, work = chosen.distinct, min(work, 16 * chosen.live + 256)
-        PyObject_GetBuffer(probes, &buffer, PyBUF_STRIDES)
-        try:
-            if not (
-                0 < buffer.ndim < 3 and buffer.shape[buffer.ndim - 1] == dim
-                and PyBuffer_IsContiguous(&buffer, b"C") and <size_t>buffer.buf % 4 == 0
-                and buffer.len // 4 < BRIEF // work and distinct and k > 0
-            ):
-                return None
-            search = self.plan(dim, min(k, distinct), chosen)
-            found = self.find(&search, <float *>buffer.buf, buffer.len // (4 * dim), True)
-        finally:
-            PyBuffer_Release(&buffer)
+            distinct, work = chosen.distinct, min(work, FEW * chosen.live + 256)
+        if not (count * dim < BRIEF // work and distinct and k > 0):
+            return None
+        cdef Search search = self.plan(dim, min(k, distinct), chosen)
+        found = self.find(&search, given, count, True)
         # Making an object can let another thread in.
         return found if self.keys.used == used and self.keys.live == live else None
-
-    def mean_nearest(self, probes, Py_ssize_t k, double weight, means):
-        """`weight` times each probe's mean distance to its k nearest keys; 0 for a zero probe."""
-        cdef View given = view(probes, "f", 2, 0)
-        cdef Search search = self.plan(given.shape[1], k, None)
-        cdef Py_ssize_t i, j, count = given.shape[0]
-        cdef float *out = floats(means, count, WRITTEN)
-        cdef double total
-        cdef char *memory = allocate(&search, count)
-        with nogil:
-            if run(&search, <float *>given.data, count):
-                for i in range(count):
-                    total = 0
-                    for j in range(k):
-                        total += search.distances[i * k + j]
-                    out[i] = weight * total / k if total < INFINITY else 0
-        free(memory)
 
     cdef Search plan(self, Py_ssize_t dim, Py_ssize_t k, Selection among) except *:
         cdef Search search
         cdef const int *owners = NULL
+        cdef Py_ssize_t per_key = self.keys.live // max(self.keys.distinct, 1)
         if dim != self.metric.dim or not 0 < k <= self.keys.used:
             raise ValueError("the probes' width or k is out of range")
         if self.keys.live > self.keys.distinct:
@@ -260,13 +238,15 @@ cdef class Index:
         )
         search.codes, search.scales = &self.codes[0, 0], &self.scales[0, 0]
         search.worst = <const Code *>&self.worst[0, 0]
-        search.bench.k, search.among, search.sweeps = k, NULL, True
-        search.bench.wanted = k * min(max(self.keys.live // max(self.keys.distinct, 1), 1), 64)
+        search.among, search.listed, search.listed_count = NULL, NULL, 0
+        search.bench.k, search.bench.crowded = k, per_key >= 4
+        search.bench.wanted = k * min(max(per_key, 1), 64)
         if among is not None:
-            if not among.bits:
-                raise ValueError("a selection must come from `Keys.select`")
-            search.entries.count = min(self.keys.used, among.used)
-            search.among, search.sweeps = among.bits, 16 * among.live > self.keys.used
+            if not among.bits or among.used != self.keys.used:
+                raise ValueError("a selection must come fresh from `Keys.select`")
+            search.among = among.bits
+            if among.listed:
+                search.listed, search.listed_count = among.listed, among.live
         return search
 
     cdef find(self, Search *search, const float *probes, Py_ssize_t count, bint brief):
@@ -274,15 +254,10 @@ cdef class Index:
         shape = (count, search.bench.k)
         keys, distances = empty(shape, OBJECT), empty(shape, FLOAT)
         cdef PyObject **places = <PyObject **>data_of(keys)
-        cdef char *memory = allocate(search, count)
+        cdef char *memory = carry_out(search, probes, count, self.metric.dim, brief)
+        if not memory:
+            return None
         try:
-            if brief:
-                valid = run(search, probes, count)
-            else:
-                with nogil:
-                    valid = run(search, probes, count)
-            if not valid:
-                return None
             memcpy(data_of(distances), search.distances, size * sizeof(float))
             for i in range(size):
                 if search.nearest[i] != NONE:

@@ -5,11 +5,8 @@
 
 cdef enum:
     STRIDE = 32  # bounds compared for each branch; arrays are padded to a multiple of this
-    SHORT_RUN = 128
+    ALL_LANES = (1 << LANES) - 1
     CACHED_FLOATS = 1 << 18  # in a larger gallery, rows are fetched ahead of their turn
-
-# The distance's bits, made to sort as integers, above the entry: ties go to the earlier entry.
-ctypedef unsigned long long Rank
 
 # The entries as a search sees them. `bias` is -inf for one that is removed or filtered out.
 cdef struct Entries:
@@ -33,81 +30,30 @@ cdef struct Shortlist:
 cdef struct Bench:
     Py_ssize_t k
     Py_ssize_t wanted  # a guess at how many of the nearest entries it takes to find k keys
+    bint crowded  # keys have so many entries that most can be ruled out by others of their own
     int *chosen
     Rank *ranks
     Rank *spare
     int *seen  # a hash set of owners, of `slots` >= 2 k
+    float *limits  # by slot, for `best_of_their_keys`
     Py_ssize_t slots
 
 
-cdef inline Rank rank_of(float distance, int entry) noexcept nogil:
-    cdef unsigned int bits
-    memcpy(&bits, &distance, 4)
-    bits ^= <unsigned int>(<int>bits >> 31) | 0x80000000u
-    return <Rank>bits << 32 | <unsigned int>entry
+# For each set of lanes, as bits: their numbers, and how many they are.
+cdef short LANE_PLACES[ALL_LANES + 1][LANES]
+cdef unsigned char LANE_COUNTS[ALL_LANES + 1]
 
 
-cdef inline float distance_of(Rank rank) noexcept nogil:
-    cdef unsigned int bits = rank >> 32
-    cdef float distance
-    bits ^= <unsigned int>(<int>~bits >> 31) | 0x80000000u
-    memcpy(&distance, &bits, 4)
-    return distance
+cdef void tabulate_lanes() noexcept:
+    cdef int lanes, lane
+    for lanes in range(ALL_LANES + 1):
+        for lane in range(LANES):
+            if lanes >> lane & 1:
+                LANE_PLACES[lanes][LANE_COUNTS[lanes]] = lane
+                LANE_COUNTS[lanes] += 1
 
 
-cdef inline void merge(
-    const Rank *a, const Rank *a_end, const Rank *b, const Rank *b_end, Rank *out
-) noexcept nogil:
-    cdef Rank x, y
-    while a < a_end and b < b_end:  # no branch on the comparison, which is a coin toss
-        x, y = a[0], b[0]
-        out[0] = min(x, y)
-        out += 1
-        a += x <= y
-        b += x > y
-    if a == a_end:
-        a, a_end = b, b_end
-    memcpy(out, a, (a_end - a) * sizeof(Rank))
-
-
-cdef Rank *sort_ranks(Rank *ranks, Rank *spare, Py_ssize_t count) noexcept nogil:
-    """Sort ranks whose entries ascend, and return whichever of the two arrays holds the result."""
-    cdef Py_ssize_t first, middle, stop, run = SHORT_RUN
-    for first from 0 <= first < count by SHORT_RUN:
-        sort_short_run(ranks + first, min(run, count - first), spare + first)
-    while run < count:
-        first = 0
-        while first < count:
-            middle, stop = min(first + run, count), min(first + 2 * run, count)
-            merge(spare + first, spare + middle, spare + middle, spare + stop, ranks + first)
-            first = stop
-        ranks, spare = spare, ranks
-        run *= 2
-    return spare
-
-
-cdef inline void sort_short_run(const Rank *ranks, Py_ssize_t count, Rank *out) noexcept nogil:
-    """A rank's place is the number of smaller distances: quadratic, but with no branch to miss."""
-    cdef int distances[SHORT_RUN]
-    cdef int places[SHORT_RUN]
-    cdef unsigned char ties[SHORT_RUN]
-    cdef i32v low, high, other, low_places, high_places
-    cdef Py_ssize_t i, first
-    memset(ties, 0, SHORT_RUN)
-    for i in range(count):
-        distances[i] = <int>(ranks[i] >> 32 ^ 0x80000000u)
-    for first from 0 <= first < count by 2 * LANES:
-        low, high = load_i32(distances + first), load_i32(distances + first + LANES)
-        low_places = high_places = splat_i32(0)
-        for i in range(count):
-            other = splat_i32(distances[i])
-            low_places -= greater_i32(low, other)
-            high_places -= greater_i32(high, other)
-        store_i32(places + first, low_places)
-        store_i32(places + first + LANES, high_places)
-    for i in range(count):
-        out[places[i] + ties[places[i]]] = ranks[i]
-        ties[places[i]] += 1
+tabulate_lanes()
 
 
 cdef Py_ssize_t best_of_each_run(Rank *ranks, Py_ssize_t count, const int *owners) noexcept nogil:
@@ -146,7 +92,7 @@ cdef void admit(
     const Entries *entries, const Probe *probe, const int *chosen, Py_ssize_t count,
     Shortlist *found, Bench *bench,
 ) noexcept nogil:
-    """Take the exact distances to the `chosen` entries, which ascend, and keep the k best keys."""
+    """Take the exact distances to the `chosen` entries, and keep the k best keys."""
     cdef Metric m = entries.metric
     cdef const float *items[ITEMS]
     cdef float dots[2][LANES]
@@ -197,24 +143,13 @@ cdef void admit(
         found.threshold = distance_of(found.best[bench.k - 1])
 
 
-cdef inline Py_ssize_t list_bits(unsigned int bits, int first, int *out) noexcept nogil:
-    """Write `first` plus the place of each set bit, and up to three more numbers. Returns how many.
+cdef inline Py_ssize_t list_lanes(unsigned int lanes, int first, int *out) noexcept nogil:
+    """Write `first` plus the place of each of LANES bits that is set. Returns how many.
 
-    They are written four at a time, since a loop that ends after a random count is mispredicted.
+    A whole vector is written, since a loop that ends after a random count is mispredicted.
     """
-    cdef Py_ssize_t count = count_bits(bits)
-    cdef int j
-    if count == STRIDE:
-        for j in range(STRIDE):
-            out[j] = first + j
-        return count
-    while True:
-        for j in range(4):
-            out[j] = first + lowest_bit(bits | 1ULL << 32)
-            bits &= bits - 1
-        if not bits:
-            return count
-        out += 4
+    store_i32(out, widen_i16(LANE_PLACES[lanes]) + splat_i32(first))
+    return LANE_COUNTS[lanes]
 
 
 cdef inline Py_ssize_t places_within(const Shortlist *found, float limit, int *out) noexcept nogil:
@@ -224,10 +159,9 @@ cdef inline Py_ssize_t places_within(const Shortlist *found, float limit, int *o
     cdef Py_ssize_t first, j, count = 0, waiting = found.waiting
     cdef unsigned int over
     for first from 0 <= first < waiting by STRIDE:
-        over = 0
         for j from 0 <= j < STRIDE by LANES:
-            over |= <unsigned int>greater_bits(load_f32(bounds + first + j), limits) << j
-        count += list_bits(~over, first, out + count)
+            over = greater_bits(load_f32(bounds + first + j), limits)
+            count += list_lanes(over ^ ALL_LANES, first + j, out + count)
     return count
 
 
@@ -268,6 +202,38 @@ cdef float cut_for(const Shortlist *found, Py_ssize_t quota, float *minima) noex
     return high
 
 
+cdef inline void note_key(Bench *bench, int owner, float distance) noexcept nogil:
+    cdef Py_ssize_t slot = slot_of(owner, bench.slots)
+    if bench.seen[slot] == NONE:
+        bench.seen[slot], bench.limits[slot] = owner, distance
+    elif bench.seen[slot] == owner:
+        bench.limits[slot] = min(bench.limits[slot], distance)
+
+
+cdef Py_ssize_t best_of_their_keys(
+    const Shortlist *found, const int *owners, Bench *bench, Py_ssize_t count, bint by_bounds
+) noexcept nogil:
+    """Keep those of the `count` chosen places whose bounds are within their own key's limit.
+
+    That is the key's best distance so far or, `by_bounds`, its least bound among the chosen. A key
+    whose slot is taken has no limit, which only costs time.
+    """
+    cdef Py_ssize_t i, slot, kept = 0
+    cdef int place, owner
+    memset(bench.seen, NONE, bench.slots * sizeof(int))
+    for i in range(count if by_bounds else 0):
+        place = bench.chosen[i]
+        note_key(bench, owners[found.entries[place]], found.bounds[place])
+    for i in range(0 if by_bounds else found.kept):
+        note_key(bench, owners[<unsigned int>found.best[i]], distance_of(found.best[i]))
+    for i in range(count):
+        place = bench.chosen[kept] = bench.chosen[i]
+        owner = owners[found.entries[place]]
+        slot = slot_of(owner, bench.slots)
+        kept += bench.seen[slot] != owner or found.bounds[place] <= bench.limits[slot]
+    return kept
+
+
 cdef Py_ssize_t settle(
     const Entries *entries, const Probe *probe, Shortlist *found, Bench *bench, Py_ssize_t leave
 ) noexcept nogil:
@@ -281,6 +247,8 @@ cdef Py_ssize_t settle(
         if found.waiting > 2 * quota + LANES:
             cut = min(cut, cut_for(found, quota, <float *>bench.chosen))
         count = places_within(found, cut, bench.chosen)
+        if bench.crowded and not taken:  # one entry of each key sets the limits for the others
+            count = best_of_their_keys(found, entries.owners, bench, count, True)
         for i in range(count):
             place = bench.chosen[i]
             bench.chosen[i] = found.entries[place]
@@ -288,6 +256,8 @@ cdef Py_ssize_t settle(
         admit(entries, probe, bench.chosen, count, found, bench)
         taken += count
         found.waiting = places_within(found, found.threshold, bench.chosen)
+        if bench.crowded:
+            found.waiting = best_of_their_keys(found, entries.owners, bench, found.waiting, False)
         for i in range(found.waiting):
             found.bounds[i] = found.bounds[bench.chosen[i]]
             found.entries[i] = found.entries[bench.chosen[i]]

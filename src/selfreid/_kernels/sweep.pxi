@@ -19,7 +19,8 @@ cdef struct Search:
     const float *scales
     const Code *worst
     const unsigned int *among  # a bit for each entry, or NULL for all
-    bint sweeps  # False if `among` has so few that their exact distances are quicker
+    const int *listed  # or else so few entries that their exact distances are quicker than a sweep
+    Py_ssize_t listed_count
     Bench bench
     Py_ssize_t chunk
     Py_ssize_t group
@@ -31,6 +32,10 @@ cdef struct Search:
     float *distances
 
 
+cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
+    return (count + STRIDE - 1) & -STRIDE
+
+
 cdef inline Py_ssize_t code_width(Metric m) noexcept nogil:
     return (m.width + 3) & ~3
 
@@ -40,6 +45,7 @@ cdef size_t lay_out(Search *s, Py_ssize_t probes, char *memory) noexcept nogil:
     cdef Py_ssize_t i, side, k = s.bench.k, count = s.entries.count
     cdef Metric m = s.entries.metric
     cdef Py_ssize_t width = code_width(m), sides = 1 + (m.categories > 0)
+    cdef Py_ssize_t segments = (width + SEGMENT - 1) // SEGMENT
     cdef size_t cursor = <size_t>memory
     cdef Query query
     s.chunk = padded(min(<Py_ssize_t>CHUNK, count, 1 + (CHUNK_BYTES - 1) // (sides * width)))
@@ -47,25 +53,26 @@ cdef size_t lay_out(Search *s, Py_ssize_t probes, char *memory) noexcept nogil:
     s.patience = 2 * width + 32 * k + 4 * s.bench.wanted
     if count <= FEW_ENTRIES + 2 * s.patience:
         s.patience = count
-    cdef Py_ssize_t room = padded(s.patience + s.chunk) + STRIDE
+    cdef Py_ssize_t room = padded(max(s.patience + s.chunk, min(<Py_ssize_t>CHUNK, count))) + STRIDE
     s.group = CODED_PROBES * sides
     if s.patience < count or count * width > 8 * CHUNK_BYTES:
         s.group *= max(1, min(<Py_ssize_t>GROUP, LIST_BYTES // (8 * room)) // s.group)
     s.group = min(s.group, probes)
-    s.bench.slots = 4 * k if s.entries.owners else 0
+    s.bench.slots = 4 * k + 256 if s.entries.owners else 0
+    s.bench.limits = <float *>carve(&cursor, s.bench.slots * sizeof(float))
     s.bench.seen = <int *>carve(&cursor, s.bench.slots * sizeof(int))
     s.bench.chosen = <int *>carve(&cursor, room * sizeof(int))
     s.bench.ranks = <Rank *>carve(&cursor, (room + k) * sizeof(Rank))
     s.bench.spare = <Rank *>carve(&cursor, (room + k) * sizeof(Rank))
     s.sums = <int *>carve(&cursor, sides * CODED_PROBES * SUMS * sizeof(int))
-    s.quads = <int *>carve(&cursor, CODED_PROBES * width)
+    s.quads = <int *>carve(&cursor, CODED_PROBES * segments * SEGMENT)
     s.nearest = <int *>carve(&cursor, probes * k * sizeof(int))
     s.distances = <float *>carve(&cursor, probes * k * sizeof(float))
     s.queries = <Query *>carve(&cursor, s.group * sizeof(Query))
     for i in range(s.group):
         for side in range(sides):
-            query.coded[side].codes = <signed char *>carve(&cursor, width)
-            query.coded[side].starts = <int *>carve(&cursor, (1 + width // SEGMENT) * sizeof(int))
+            query.coded[side].codes = <signed char *>carve(&cursor, segments * SEGMENT)
+            query.coded[side].starts = <int *>carve(&cursor, segments * sizeof(int))
         query.found.best = <Rank *>carve(&cursor, k * sizeof(Rank))
         query.found.bounds = <float *>carve(&cursor, room * sizeof(float))
         query.found.entries = <int *>carve(&cursor, room * sizeof(int))
@@ -74,8 +81,31 @@ cdef size_t lay_out(Search *s, Py_ssize_t probes, char *memory) noexcept nogil:
     return cursor - <size_t>memory + 64
 
 
-cdef bint run(Search *s, const float *probes, Py_ssize_t count) noexcept nogil:
-    """Fill the results. Returns False if a probe is invalid."""
+cdef char *carry_out(
+    Search *s, const float *probes, Py_ssize_t count, Py_ssize_t apart, bint brief
+) except? NULL:
+    """`run` in new memory, which holds the results until the caller frees it. NULL if it fails.
+
+    A `brief` search keeps the GIL.
+    """
+    cdef char *memory = <char *>malloc(lay_out(s, count, NULL))
+    cdef bint valid
+    if not memory:
+        raise MemoryError
+    lay_out(s, count, memory)
+    if brief:
+        valid = run(s, probes, count, apart)
+    else:
+        with nogil:
+            valid = run(s, probes, count, apart)
+    if valid:
+        return memory
+    free(memory)
+    return NULL
+
+
+cdef bint run(Search *s, const float *probes, Py_ssize_t count, Py_ssize_t apart) noexcept nogil:
+    """Fill the results, for probes that start `apart` floats apart. False if one is invalid."""
     cdef const Probe *order[GROUP]
     cdef Metric m = s.entries.metric
     cdef Query *query
@@ -85,11 +115,11 @@ cdef bint run(Search *s, const float *probes, Py_ssize_t count) noexcept nogil:
         s.nearest[i], s.distances[i] = NONE, INFINITY
     for row in range(count):
         query = &s.queries[usable]
-        state = read_probe(&m, probes, row, &query.probe)
+        state = read_probe(&m, probes + row * apart, row, &query.probe)
         if state == INVALID:
             return False
         if state == USABLE:
-            for side in range(1 + (m.categories > 0)):
+            for side in range(0 if s.listed else 1 + (m.categories > 0)):
                 encode_probe(
                     query.probe.parts[side], m.width, s.worst[side * query.probe.part],
                     &query.coded[side],
@@ -100,7 +130,7 @@ cdef bint run(Search *s, const float *probes, Py_ssize_t count) noexcept nogil:
             insert_by_category(order, usable, &query.probe)
             usable += 1
         if usable == s.group or row == count - 1:
-            if s.sweeps:
+            if not s.listed:
                 sweep(s, order, usable)
             for i in range(usable):
                 conclude(s, &s.queries[i])
@@ -109,14 +139,10 @@ cdef bint run(Search *s, const float *probes, Py_ssize_t count) noexcept nogil:
 
 
 cdef void conclude(Search *s, Query *query) noexcept nogil:
-    cdef Py_ssize_t j, count = 0, place = query.probe.row * s.bench.k
-    cdef Py_ssize_t words = 0 if s.sweeps else padded(s.entries.count) // STRIDE
-    for j in range(words):
-        if s.among[j]:
-            count += list_bits(chosen_bits(s, j * STRIDE), j * STRIDE, s.bench.chosen + count)
-        if count >= s.chunk or j == words - 1:
-            admit(&s.entries, &query.probe, s.bench.chosen, count, &query.found, &s.bench)
-            count = 0
+    cdef Py_ssize_t j, count, place = query.probe.row * s.bench.k
+    for j from 0 <= j < s.listed_count by CHUNK:
+        count = min(<Py_ssize_t>CHUNK, s.listed_count - j)
+        admit(&s.entries, &query.probe, s.listed + j, count, &query.found, &s.bench)
     settle(&s.entries, &query.probe, &query.found, &s.bench, 0)
     for j in range(query.found.kept):
         s.nearest[place + j] = <unsigned int>query.found.best[j]
@@ -204,12 +230,13 @@ cdef Py_ssize_t scan_floats(
     """As `scan_codes`, but the bounds are the distances themselves."""
     cdef Metric m = s.entries.metric
     cdef Py_ssize_t i, side
+    cdef float *dots
     count = run_of(probes, count, PROBES)
     for side in range(1 + (m.categories > 0)):
-        dot_rows(
-            &m, probes, count, side, s.entries.rows + first * m.dim, padded(size),
-            <float *>s.sums + side * CODED_PROBES * SUMS, SUMS,
-        )
+        dots = <float *>s.sums + side * CODED_PROBES * SUMS
+        dot_rows(&m, probes, count, side, s.entries.rows + first * m.dim, size, dots, SUMS)
+        for i in range(count if size % STRIDE else 0):  # no stale sum may be read as NaN
+            memset(dots + i * SUMS + size, 0, (padded(size) - size) * sizeof(float))
     for i in range(count):
         collect(s, m, <Query *>probes[i], s.sums + i * SUMS, False, first, size)
     return count
@@ -257,13 +284,14 @@ cdef void enlist(
     cdef float *waiting = found.bounds + found.waiting
     cdef f32v threshold = splat_f32(found.threshold)
     cdef Py_ssize_t i, j, count = 0
-    cdef unsigned int below
+    cdef unsigned int below, chosen
     cdef int at
     for i in range(stride_count):
-        at, below = strides[i], 0
+        at = strides[i]
+        chosen = chosen_bits(s, first + at)
         for j from 0 <= j < STRIDE by LANES:
-            below |= <unsigned int>greater_bits(threshold, load_f32(bounds + at + j)) << j
-        count += list_bits(below & chosen_bits(s, first + at), first + at, entries + count)
+            below = greater_bits(threshold, load_f32(bounds + at + j))
+            count += list_lanes(below & chosen >> j, first + at + j, entries + count)
     if count and entries[count - 1] == first + count - 1:
         memcpy(waiting, bounds, count * sizeof(float))
     else:

@@ -13,6 +13,7 @@ from selfreid._kernels import scan
 from selfreid.arrays import Array, Bools, Floats, Ints, whole_number
 from selfreid.gallery.keys import Key, Keys, as_key, as_keys
 from selfreid.gallery.turns import Turns
+from selfreid.space import MAX_DIM
 from selfreid.threads import in_chunks
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _PRODUCTS_PER_JOB = 1 << 32
 _FLOATS_PER_COPY = 1 << 18
+_SMALL_FLOATS = 1 << 20
 _NUMBER = (float, int, np.floating, np.integer)
 _new_tuple = tuple.__new__  # a named tuple's own constructor costs a tenth of a small search
 
@@ -43,6 +45,7 @@ class Gallery:
             raise TypeError(f"a gallery needs a selfreid.Model, not {type(model).__name__}")
         self.model = model
         self._fingerprint, self._space = model.fingerprint, model.space
+        self._references = self._space.reverse_term
         self._turns = Turns()
         self._dim = self._space.dim  # None until the first entry, if the model takes any width
         self._index = scan.Index(self._space.form(self._dim or 1), 1)
@@ -73,13 +76,20 @@ class Gallery:
         A row of zeros is not. After an error or Ctrl-C, none is.
         """
         self.model.check_fingerprint(self._fingerprint, "Gallery")
+        if workers == 1 and self._dim:
+            with self._turns.lock:
+                if not self._turns.readers:
+                    enrolled = self._index.add_briefly(embeddings, keys, self._references)
+                    if enrolled is not None:
+                        return enrolled
         rows = self._space.rows(embeddings, "embeddings", self._dim)
-        keys = as_keys(keys, len(rows))
+        keys, bias = as_keys(keys, len(rows)), self._space.bias_of(rows, workers)
+        if self._append(rows, bias, keys):
+            return np.ones(len(rows), bool)
         enrolled = self._space.usable(rows, "embeddings")
-        if np.count_nonzero(enrolled) < len(rows):
-            rows, keys = rows[enrolled], as_keys(compress(keys, enrolled))
-        if len(rows):
-            self._append(rows, self._space.bias_of(rows, workers), keys)
+        bias = None if bias is None else bias[enrolled]
+        if not self._append(rows[enrolled], bias, as_keys(compress(keys, enrolled))):
+            raise ValueError("the embeddings changed while they were being added")
         return enrolled
 
     def remove(self, keys: Any) -> None:
@@ -100,7 +110,7 @@ class Gallery:
         first. `among` limits the search to some keys, and ignores any that are absent.
         """
         self.model.check_fingerprint(self._fingerprint, "Gallery")
-        chosen = None if among is None else as_keys(among)
+        chosen = among if among is None or scan.are_plain(among) else as_keys(among)
         if workers == 1 and (found := self._index.search_briefly(embeddings, k, chosen)):
             return _new_tuple(Hits, found)
         k = whole_number(k, "k")
@@ -175,48 +185,58 @@ class Gallery:
             keys = stored.array("int_keys", np.int64, None)
         else:
             keys = stored.field("keys", list)
-            stored.require(scan.are_keys(keys), "a key is neither an int nor a str")
+            stored.require(scan.are_plain(keys), "a key is neither an int nor a str")
         if len(keys) or "dim" in stored:
-            rows = stored.array("rows", np.float32, len(keys), gallery._dim)
+            rows = stored.array("rows", np.float32, len(keys), gallery._dim, finite=False)
             bias = stored.array("bias", np.float32, len(keys))
-            try:
-                gallery._append(gallery._space.rows(rows, "rows"), bias, keys)
-            except ValueError as error:
-                stored.require(False, str(error))
+            stored.require(0 < (dim := rows.shape[1]) <= MAX_DIM, f"its rows are {dim} wide")
+            gallery._dim = dim
+            held = (len(rows), rows) if len(rows) else (1, None)
+            gallery._index = scan.Index(gallery._space.form(dim), *held)
+            stored.require(gallery._append(rows, bias, keys), "a row is not one of this model's")
         return gallery
 
-    def _append(self, rows: Floats, bias: Floats | None, keys: Keys) -> None:
+    def _append(self, rows: Floats, bias: Floats | None, keys: Keys) -> bool:
+        """Enrol every row, or return False and enrol none if one is not usable."""
+        if not len(rows):
+            return True
         with self._turns.lock:
             self._turns.wait_for_readers()
-            index, dim = self._index, rows.shape[1]
+            index, dim, usable = self._index, rows.shape[1], True
             if dim != self._dim:
                 self._space.rows(rows, "embeddings", self._dim)  # another thread may have set it
             if dim != index.dim or index.keys.used + len(rows) > index.keys.capacity:
                 index = self._rebuilt(dim, len(rows))
 
             def write(start: int, stop: int) -> None:
+                nonlocal usable
                 some_bias = None if bias is None else bias[start:stop]
-                if not index.write(rows[start:stop], some_bias, index.keys.used + start):
-                    raise ValueError("a row is all zeros or is not one of this model's")
+                usable = usable and index.write(
+                    rows[start:stop], some_bias, index.keys.used + start
+                )
 
             in_chunks(write, len(rows), 1 + _FLOATS_PER_COPY // dim)
-            self._index, self._dim = index, dim
-            index.keys.extend(keys)
+            if usable:
+                self._index, self._dim = index, dim
+                index.keys.extend(keys)
+            return usable
 
     def _rebuilt(self, dim: int, extra: int) -> scan.Index:
-        """The live entries in a new index, with room for `extra` more and half as many again.
+        """The live entries in a new index, with room for `extra` more and at least half again.
 
-        A rebuild thus follows a number of changes in proportion to its cost.
+        A rebuild thus follows a number of changes in proportion to its cost. A small gallery gets
+        more room, which takes no memory until it is used.
         """
-        old = self._index
-        new = scan.Index(self._space.form(dim), old.keys.live * 3 // 2 + extra + 32)
+        old, live = self._index, self._index.keys.live
+        room = max(live // 2, min(4 * live + 128, _SMALL_FLOATS // dim)) + 1
+        new = scan.Index(self._space.form(dim), live + extra + room)
 
         def move(start: int, stop: int) -> None:
-            live = _live(old, start, stop)
-            new.write(old.rows.take(live, 0), old.bias[live], new.keys.used)
-            new.keys.extend(old.keys.of(live))
+            kept = _live(old, start, stop)
+            new.write(old.rows.take(kept, 0), old.bias[kept], new.keys.used)
+            new.keys.extend(old.keys.of(kept))
 
-        if old.keys.live:
+        if live:
             in_chunks(move, old.keys.used, 1 + _FLOATS_PER_COPY // dim)
         return new
 
@@ -229,18 +249,21 @@ class Gallery:
         chosen = None if among is None else index.keys.select(among)
         searched = chosen or index.keys
         k = min(k, searched.distinct)
-        hits = Hits(np.empty((len(probes), k), object), np.empty((len(probes), k), np.float32))
+        parts: dict[int, tuple[Array, Floats]] = {}
 
         def fill(start: int, stop: int) -> None:
-            if found := k and index.search(probes[start:stop], k, chosen):
-                hits.keys[start:stop], hits.distances[start:stop] = found
-            else:
+            if not (found := k and index.search(probes[start:stop], k, chosen)):
                 self._space.usable(probes, "probes")
+                shape = stop - start, k
+                found = np.empty(shape, object), np.full(shape, np.inf, np.float32)
+            parts[start] = found
 
         # Jobs are of equal size, and as many for each worker. A result costs some 10,000 products.
         most = 5 + _PRODUCTS_PER_JOB // (index.keys.used * index.dim + 10_000 * k + 100_000)
         rounds = -(-len(probes) // (most * workers)) or 1
         in_chunks(fill, len(probes), -(-len(probes) // (rounds * workers)) or 1, workers)
+        columns = zip(*(parts[start] for start in sorted(parts)), strict=True)
+        hits = Hits(*(parts[0] if len(parts) == 1 else map(np.concatenate, columns)))
         return hits, searched.distinct, searched.live
 
 

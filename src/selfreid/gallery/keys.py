@@ -38,7 +38,7 @@ def as_keys(values: Any, count: int | None = None) -> Keys:
         if count is not None and isinstance(values, set | frozenset):
             raise TypeError("keys must be in the order of the rows, and a set has no order")
         keys = list(values)
-        if not scan.are_keys(keys):
+        if not scan.are_plain(keys):
             keys = [as_key(key) for key in keys]
     if count not in (None, len(keys)):
         raise ValueError(f"keys must be one key or a key for each of {count} rows, not {len(keys)}")

@@ -14,12 +14,12 @@ T = TypeVar("T")
 class Turns:
     """Readers run side by side and a writer runs alone. A waiting writer holds up new readers.
 
-    A writer holds `lock` throughout, and first calls `wait_for_readers`.
+    A writer holds `lock` throughout, and first calls `wait_for_readers` if there are `readers`.
     """
 
     def __init__(self) -> None:
         self.lock = RLock()
-        self._readers: set[LockType] = set()
+        self.readers: set[LockType] = set()
         _everyone.add(self)
 
     def read(self, job: Callable[[], T]) -> T:
@@ -28,13 +28,13 @@ class Turns:
         try:
             with busy:
                 with self.lock:
-                    self._readers.add(busy)
+                    self.readers.add(busy)
                 return job()
         finally:
-            self._readers.discard(busy)
+            self.readers.discard(busy)
 
     def wait_for_readers(self) -> None:
-        for busy in tuple(self._readers):
+        for busy in tuple(self.readers):
             with busy:
                 pass
 
@@ -44,7 +44,7 @@ def _after_fork() -> None:
     # GIL, so whatever they were in the middle of has either happened or not.
     for turns in _everyone:
         turns.lock = RLock()
-        turns._readers = set()
+        turns.readers = set()
 
 
 _everyone: WeakSet[Turns] = WeakSet()
