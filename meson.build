@@ -4,7 +4,7 @@ project(
   'cython',
   version: '0.1.0',
   license: 'MIT',
-  meson_version: '>=1.3',
+  meson_version: '>=1.4',
   default_options: ['buildtype=release', 'c_std=gnu11'],
 )
 

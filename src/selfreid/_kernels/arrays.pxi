@@ -1,17 +1,9 @@
 # The arrays that an index makes, and those that it takes without the Python layer's checks.
 
-cdef object empty = np.empty
-cdef object FLOAT = np.dtype(np.float32), OBJECT = np.dtype(object), BOOL = np.dtype(bool)
-cdef object INT = np.dtype(np.int64)
 
-
-cdef void *data_of(array) except? NULL:
-    """The memory of an array made here."""
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(array, &buffer, PyBUF_WRITABLE)
-    cdef void *data = buffer.buf
-    PyBuffer_Release(&buffer)
-    return data
+cdef inline ndarray new_array(int axes, Py_ssize_t rows, Py_ssize_t columns, int kind):
+    cdef cnp.npy_intp[2] shape = [rows, columns]
+    return cnp.PyArray_SimpleNew(axes, shape, kind)
 
 
 cdef aligned_zeros(tuple shape, dtype):
@@ -25,21 +17,19 @@ cdef aligned_zeros(tuple shape, dtype):
             with suppress(AttributeError, OSError):  # where there are no huge pages
                 pages.madvise(mmap.MADV_HUGEPAGE)
         memory = np.frombuffer(pages, np.uint8)
-    start = -<size_t>data_of(memory) % 64
+    start = -<size_t>cnp.PyArray_DATA(memory) % 64
     return memory[start:start + size].view(dtype).reshape(shape)
 
 
 cdef Py_ssize_t plain_rows(array, Py_ssize_t dim, const float **rows) except -1:
     """How many rows of `dim` floats a C-ordered array or one vector holds; 0 for anything else."""
-    cdef Py_buffer buffer
-    cdef Py_ssize_t count = 0
-    if type(array) is not ndarray or array.dtype is not FLOAT:
+    if type(array) is not ndarray:
         return 0
-    PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES)
-    if (
-        0 < buffer.ndim < 3 and buffer.shape[buffer.ndim - 1] == dim
-        and PyBuffer_IsContiguous(&buffer, b"C") and <size_t>buffer.buf % 4 == 0
+    cdef ndarray given = <ndarray>array
+    if not (
+        0 < given.ndim < 3 and given.shape[given.ndim - 1] == dim
+        and holds(given, "f") and cnp.PyArray_IS_C_CONTIGUOUS(given)
     ):
-        rows[0], count = <float *>buffer.buf, buffer.len // (4 * dim)
-    PyBuffer_Release(&buffer)
-    return count
+        return 0
+    rows[0] = <float *>cnp.PyArray_DATA(given)
+    return given.shape[0] if given.ndim == 2 else 1

@@ -29,7 +29,7 @@ cdef inline bint is_key(key) noexcept:
 cpdef bint are_plain(keys) except -1:
     """Whether these are keys as they arrive here."""
     if type(keys) is not list:
-        return type(keys) is ndarray and keys.dtype is INT and keys.ndim == 1
+        return type(keys) is ndarray and (<ndarray>keys).ndim == 1 and holds(keys, "lq")
     for key in <list>keys:
         if not is_key(key):
             return False

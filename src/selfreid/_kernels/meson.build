@@ -19,6 +19,7 @@ directives = [
 ]
 # Contraction is off so that a sum rounds the same wherever it is inlined; `fma` asks for it.
 c_args = ['-fno-math-errno', '-ffp-contract=off', '-Wno-psabi']
+c_args += '-DNPY_NO_DEPRECATED_API=NPY_1_25_API_VERSION'
 
 modules = {'cpu': ['cpu', []]}
 foreach kernel : kernels
@@ -34,6 +35,7 @@ foreach name, module : modules
     module[0] + '.pyx',
     cython_args: directives + ['--module-name', 'selfreid._kernels.' + name],
     c_args: c_args + module[1],
+    dependencies: dependency('numpy'),
     limited_api: '3.11',
     install: true,
     subdir: 'selfreid/_kernels',

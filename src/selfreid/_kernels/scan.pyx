@@ -6,9 +6,8 @@ bounds rule out too little, as among near-duplicates, a probe scans the floats f
 """
 
 cimport cython
-from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_IsContiguous
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from cpython.ref cimport Py_INCREF, PyObject
 from libc.float cimport FLT_MAX
 from libc.math cimport sqrtf
 from libc.stdlib cimport calloc, free, malloc
@@ -60,15 +59,15 @@ cdef class Index:
     def __cinit__(self, tuple form, Py_ssize_t capacity, rows=None):
         self.metric = metric_of(form)
         self.keys = Keys(capacity)
-        self._rows = aligned_zeros((capacity, self.metric.dim), FLOAT) if rows is None else rows
+        self._rows = aligned_zeros((capacity, self.metric.dim), np.float32) if rows is None else rows
         if self._rows.shape[0] != capacity or self._rows.shape[1] != self.metric.dim:
             raise ValueError("shapes do not match")
         parts, capacity = 1 + self.metric.categories, padded(capacity)
-        self._bias = aligned_zeros((capacity,), FLOAT)
+        self._bias = aligned_zeros((capacity,), np.float32)
         self.codes = aligned_zeros((parts, capacity * code_width(self.metric)), np.uint8)
-        self.scales = aligned_zeros((parts, capacity), FLOAT)
-        self.squares = aligned_zeros((parts, capacity), FLOAT)
-        self.worst = np.zeros((parts, 3), FLOAT)
+        self.scales = aligned_zeros((parts, capacity), np.float32)
+        self.squares = aligned_zeros((parts, capacity), np.float32)
+        self.worst = np.zeros((parts, 3), np.float32)
 
     @property
     def dim(self):
@@ -120,8 +119,8 @@ cdef class Index:
             references.fill(given, count, dim, biases, True)
         if not self.store(given, NULL if references is None else biases, count, self.keys.used):
             return None
-        enrolled = empty(count, BOOL)
-        memset(data_of(enrolled), 1, count)
+        enrolled = new_array(1, count, 0, cnp.NPY_BOOL)
+        memset(cnp.PyArray_DATA(enrolled), 1, count)
         self.keys.append(batch)
         return enrolled
 
@@ -251,20 +250,18 @@ cdef class Index:
 
     cdef find(self, Search *search, const float *probes, Py_ssize_t count, bint brief):
         cdef Py_ssize_t i, size = count * search.bench.k
-        shape = (count, search.bench.k)
-        keys, distances = empty(shape, OBJECT), empty(shape, FLOAT)
-        cdef PyObject **places = <PyObject **>data_of(keys)
+        keys = new_array(2, count, search.bench.k, cnp.NPY_OBJECT)  # of NULLs
+        distances = new_array(2, count, search.bench.k, cnp.NPY_FLOAT32)
+        cdef PyObject **places = <PyObject **>cnp.PyArray_DATA(keys)
         cdef char *memory = carry_out(search, probes, count, self.metric.dim, brief)
         if not memory:
             return None
         try:
-            memcpy(data_of(distances), search.distances, size * sizeof(float))
+            memcpy(cnp.PyArray_DATA(distances), search.distances, size * sizeof(float))
             for i in range(size):
-                if search.nearest[i] != NONE:
-                    key = self.keys.key_of(search.nearest[i])
-                    Py_INCREF(key)
-                    Py_XDECREF(places[i])
-                    places[i] = <PyObject *>key
+                key = None if search.nearest[i] == NONE else self.keys.key_of(search.nearest[i])
+                Py_INCREF(key)
+                places[i] = <PyObject *>key
         finally:
             free(memory)
         return keys, distances

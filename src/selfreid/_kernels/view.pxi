@@ -1,13 +1,11 @@
 # Arguments for the kernels on the path of a single crop, where the dozen typed memoryviews that
 # it would take to reach an embedding cost as much as the arithmetic.
 
-from cpython.buffer cimport (
-    PyBUF_RECORDS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer,
-)
+cimport numpy as cnp
 from libc.string cimport strchr
+from numpy cimport ndarray
 
-cdef object ndarray
-from numpy import ndarray
+cnp.import_array()
 
 cdef enum:
     WRITTEN = 1
@@ -21,26 +19,29 @@ cdef struct View:
 
 
 cdef View view(object array, const char *formats, int axes, int use) except *:
-    """An array's memory, good while the caller holds the array. `formats` are `struct` letters."""
-    cdef Py_buffer buffer
+    """An array's memory, good while the caller holds the array. `formats` are dtype letters."""
     cdef View found
     cdef int axis
     if not isinstance(array, ndarray):
         raise TypeError("a kernel's arguments must be NumPy arrays")
-    PyObject_GetBuffer(array, &buffer, PyBUF_RECORDS if use & WRITTEN else PyBUF_RECORDS_RO)
-    # The format of a misaligned or byte-swapped array starts with a sign, so it is refused too.
-    cdef bint fits = buffer.ndim == axes and strchr(formats, buffer.format[0]) != NULL
-    cdef Py_ssize_t packed = buffer.itemsize
-    found.data = <char *>buffer.buf
+    cdef ndarray given = <ndarray>array
+    cdef bint fits = given.ndim == axes and holds(given, formats)
+    cdef Py_ssize_t packed = cnp.PyArray_ITEMSIZE(given)
+    cdef bint empty = cnp.PyArray_SIZE(given) == 0
+    found.data = <char *>cnp.PyArray_DATA(given)
     for axis in reversed(range(axes if fits else 0)):
-        found.shape[axis], found.strides[axis] = buffer.shape[axis], buffer.strides[axis]
+        found.shape[axis], found.strides[axis] = given.shape[axis], given.strides[axis]
         if not (use & STRIDED or (use & ROWS_APART and axis == 0)):
-            fits &= buffer.strides[axis] == packed or buffer.shape[axis] == 1 or buffer.len == 0
-        packed *= buffer.shape[axis]
-    PyBuffer_Release(&buffer)
-    if not fits:
-        raise ValueError("a kernel's argument has the wrong type, dimensions or strides")
+            fits &= found.strides[axis] == packed or found.shape[axis] == 1 or empty
+        packed *= found.shape[axis]
+    if not fits or (use & WRITTEN and not cnp.PyArray_ISWRITEABLE(given)):
+        raise ValueError("a kernel's argument has the wrong type, dimensions, strides or flags")
     return found
+
+
+cdef inline bint holds(ndarray array, const char *formats) noexcept:
+    """Whether C can read the array's items as one of these types."""
+    return cnp.PyArray_ISBEHAVED_RO(array) and strchr(formats, array.descr.type) != NULL
 
 
 cdef inline void *row(View *array, Py_ssize_t i) noexcept nogil:
