@@ -1,3 +1,5 @@
+from unittest import mock
+
 import filmed
 import numpy as np
 import pytest
@@ -55,3 +57,11 @@ def test_untracked_and_unusable_boxes_give_no_crops(recorded):
 def test_boxes_that_do_not_fit_the_frames_are_refused(recorded, box, cause):
     with pytest.raises(ValueError, match=cause):
         sampled(recorded([(f, 1, *box) for f in range(1, 9)]))
+
+
+@pytest.mark.parametrize(("keep", "readings"), [(3, 1), (2, 2)])
+def test_a_few_crops_are_decoded_only_once(recorded, keep, readings):
+    one = recorded([(f, 1, 5, 5, 9, 20) for f in (1, 2, 3)], keep=keep)
+    with mock.patch.object(one.footage, "read", wraps=one.footage.read) as read:
+        assert sampled(one) == sampled(one) == [(0, 0), (0, 1), (0, 2)]
+    assert read.call_count == readings

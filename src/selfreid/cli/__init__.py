@@ -7,6 +7,8 @@ chosen. Results go to standard output; progress, warnings and errors to standard
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -36,6 +38,11 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    if argv is None:
+        # The process is ours. Most of a short command is imports, whose objects are never garbage:
+        # looking through them as they load, and again at exit, would add a sixth to its time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be encodable
     try:

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     data = Dataset.open(args.data)
     if args.plot:
         plots.check(args.plot)
-        common.check_writable(args.plot, data.paths)
+        common.check_writable(args.plot, [args.model, data.source, *data.paths])
     model = Model.load(args.model) if args.model else common.new_model(args)
     train = args.train or ("none" if args.model else "labels")
     result = evaluate(

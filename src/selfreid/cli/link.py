@@ -56,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     starts = {_named(args, name): _seconds(value) for name, value in args.start}
     rules = _rules(args)
-    recordings = recorded.recordings(args, starts)
+    recordings = recorded.recordings(args, starts, twice=not args.model)
     if not rules["overlapping"] and not all(one.timed for one in recordings):
         raise ValueError("--apart and --transit need --fps, since a folder of frames has no clock")
     outputs = _outputs(args, recordings)

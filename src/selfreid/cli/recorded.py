@@ -6,10 +6,11 @@ import argparse
 import math
 from collections.abc import Sequence
 
-from selfreid.calibration import calibrate
 from selfreid.cli import common
 from selfreid.model import Model
 from selfreid.recordings import Recording, mot
+
+KEPT_CROPS = 12_000  # about 220 MB, to spare decoding the footage again
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,8 +51,10 @@ def positive(text: str) -> float:
     return float(text)
 
 
-def recordings(args: argparse.Namespace, starts: dict[str, float] | None = None) -> list[Recording]:
-    """Each --camera, with its tracks read and its footage found."""
+def recordings(
+    args: argparse.Namespace, starts: dict[str, float] | None = None, twice: bool = False
+) -> list[Recording]:
+    """Each --camera, with its tracks read and its footage found. They may be read `twice`."""
     names = [name.casefold() for name, _, _ in args.camera]
     for name, _, _ in args.camera:
         if names.count(name.casefold()) > 1:
@@ -65,6 +68,7 @@ def recordings(args: argparse.Namespace, starts: dict[str, float] | None = None)
             start=(starts or {}).get(name, 0),
             track_timeout=args.track_timeout,
             workers=args.workers,
+            keep=KEPT_CROPS // len(names) if twice else 0,
         )
         for name, footage, tracks in args.camera
     ]
@@ -77,6 +81,8 @@ def inputs(given: Sequence[Recording]) -> list[str]:
 
 def calibrated(given: Sequence[Recording], model: Model, workers: int) -> Model:
     """A model with the settings of `model`, calibrated on these recordings."""
+    from selfreid.calibration import calibrate  # and so SciPy, which `link --model` does without
+
     size = crop_size(model)
     batches = (
         (sample.crops, sample.tracks, one.camera, sample.times)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import argparse
 import os
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from selfreid import images, tables
 from selfreid.arrays import Floats
-from selfreid.cli import common
-from selfreid.evaluation import Dataset
-from selfreid.evaluation.datasets import listing
+from selfreid.cli import common, sheet
 from selfreid.gallery import Gallery
 from selfreid.model import Model
+
+if TYPE_CHECKING:
+    from selfreid.evaluation import Dataset
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -82,9 +82,19 @@ def run(args: argparse.Namespace) -> None:
 def _probe_files(given: str) -> list[str]:
     if not os.path.isdir(given):
         return [given]
-    if not (files := listing(Path(given))[0]):
+    if not (files := _listing(given)[0]):
         raise ValueError(f"{given} holds no images")
-    return [str(file) for file in files]
+    return files
+
+
+def _listing(folder: str) -> tuple[list[str], bool]:
+    """A folder's images, and whether it has folders too."""
+    from pathlib import Path  # one file and a saved gallery need neither import
+
+    from selfreid.evaluation.datasets import listing
+
+    files, folders = listing(Path(folder))
+    return [str(file) for file in files], bool(folders)
 
 
 def _is_saved(gallery: str) -> bool:
@@ -97,10 +107,12 @@ def _is_saved(gallery: str) -> bool:
 
 def _gallery_data(gallery: str) -> Dataset:
     """A data set, or a plain folder in which each image is keyed by its name."""
+    from selfreid.evaluation import Dataset
+
     if os.path.isdir(gallery) and "manifest.csv" not in map(str.lower, os.listdir(gallery)):
-        files, folders = listing(Path(gallery))
+        files, folders = _listing(gallery)
         if files and not folders:
-            return Dataset(files, [file.name for file in files])
+            return Dataset(files, [os.path.basename(file) for file in files])
     return Dataset.open(gallery)
 
 
@@ -111,8 +123,6 @@ def _check_outputs(args: argparse.Namespace, probes: list[str], data: Dataset | 
     if args.save_gallery:
         common.check_writable(args.save_gallery, inputs)
     if args.picture:
-        from selfreid.cli import sheet
-
         if data is None:
             raise ValueError("a saved gallery holds no pixels: --picture needs the images' folder")
         if len(probes) > sheet.MAX_ROWS or args.k >= sheet.MAX_COLUMNS:
@@ -121,6 +131,8 @@ def _check_outputs(args: argparse.Namespace, probes: list[str], data: Dataset | 
                 f"{sheet.MAX_COLUMNS - 1} matches each"
             )
         sheet.check(args.picture, inputs)
+        if os.path.realpath(args.picture) == os.path.realpath(args.save_gallery or ""):
+            raise ValueError("--picture and --save-gallery name one file")
 
 
 def _embed(
@@ -142,8 +154,6 @@ def _draw(
     data: Dataset,
     entries: Floats,
 ) -> None:
-    from selfreid.cli import sheet
-
     def tile(file: str, caption: str, colour: str = sheet.PLAIN) -> sheet.Tile:
         return sheet.Tile(sheet.shrunk(images.read(file)), caption, colour)
 

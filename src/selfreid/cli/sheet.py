@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
 
 from selfreid import storage
 from selfreid.arrays import Bytes
 from selfreid.cli import printable
 from selfreid.cli.common import check_writable
 
-PLAIN, RIGHT, WRONG = "#d0d0d0", "#1a9641", "#d7191c"
+if TYPE_CHECKING:
+    from PIL.ImageFont import FreeTypeFont, ImageFont
+
+PLAIN, RIGHT = "#d0d0d0", "#1a9641"
 MAX_ROWS, MAX_COLUMNS = 300, 51
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
@@ -40,11 +42,15 @@ def check(path: str, inputs: Iterable[str | None] = ()) -> None:
 
 def shrunk(pixels: Bytes) -> Bytes:
     """A crop at the size that it is drawn, for callers that collect many."""
+    from PIL import Image
+
     return np.asarray(Image.fromarray(pixels).resize(_CROP))
 
 
 def write(path: str, rows: Sequence[Sequence[Tile]], title: str = "") -> None:
     """Draw the first `MAX_ROWS` rows, up to `MAX_COLUMNS` tiles each, and say if any are cut."""
+    from PIL import Image, ImageDraw, ImageFont
+
     check(path)
     columns = max(map(len, rows), default=0)
     if len(rows) > MAX_ROWS or columns > MAX_COLUMNS:
@@ -68,7 +74,7 @@ def write(path: str, rows: Sequence[Sequence[Tile]], title: str = "") -> None:
         picture.save(file, _FORMATS[os.path.splitext(path)[1].lower()])
 
 
-def _fitted(line: str, font: ImageFont.FreeTypeFont | ImageFont.ImageFont) -> str:
+def _fitted(line: str, font: FreeTypeFont | ImageFont) -> str:
     """`line`, less as much of its middle as keeps it under its tile."""
     line = short = printable(line)
     keep = min(len(line) // 2, 10)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -34,7 +34,8 @@ class Recording:
     """A camera's footage and its tracks, which are numbered from 0.
 
     An id that is absent for more than `track_timeout` seconds starts another track, since trackers
-    reuse ids. `fps` overrides the footage's own clock, whose zero is at `start` seconds.
+    reuse ids. `fps` overrides the footage's own clock, whose zero is at `start` seconds. If there
+    are at most `keep` crops to sample, they are held, and reading them again decodes nothing.
     """
 
     def __init__(
@@ -47,13 +48,15 @@ class Recording:
         start: float = 0,
         track_timeout: float = 30,
         workers: int = 1,
+        keep: int = 0,
     ) -> None:
         self.camera, self.boxes = camera, boxes
         is_folder = os.path.isdir(footage)
         self.footage = Folder(footage, boxes.first_frame) if is_folder else Video(footage, workers)
         self.timed = bool(fps or self.footage.fps)
         self._fps, self._own_clock = fps or self.footage.fps or ASSUMED_FPS, fps is None
-        self._start = start
+        self._start, self._keep = start, keep
+        self._kept: dict[tuple[int, int], list[Sample]] = {}
 
         order = np.lexsort((boxes.frames, boxes.ids))
         order = order[boxes.ids[order] != mot.NO_TRACK]
@@ -64,10 +67,17 @@ class Recording:
         self.spans = np.zeros((len(self.rows), 2))
         """Each track's first and last time, once `samples` has been read."""
 
-    def samples(self, size: tuple[int, int], progress: bool | None = None) -> Iterator[Sample]:
+    def samples(self, size: tuple[int, int]) -> Iterable[Sample]:
         """Up to `PER_TRACK` crops from along each track, clear of other people where it has any."""
         if not self.rows:
-            return
+            return []
+        if sum(min(len(rows), PER_TRACK) for rows in self.rows) > self._keep:
+            return self._read(size)
+        if size not in self._kept:
+            self._kept[size] = list(self._read(size))
+        return self._kept[size]
+
+    def _read(self, size: tuple[int, int]) -> Iterator[Sample]:
         rows, tracks = self._chosen()
         ends = self.boxes.frames[[(some[0], some[-1]) for some in self.rows]]
         wanted = np.union1d(self.boxes.frames[rows], ends)
@@ -76,7 +86,7 @@ class Recording:
         frames = self.footage.read(wanted.tolist())
         batch: list[Sample] = []
         held = 0
-        for index in shown(range(len(wanted)), self.camera, progress):
+        for index in shown(range(len(wanted)), self.camera, None):
             frame, time = next(frames)
             if not index:
                 self._check_fit(*frame.shape[:2])
