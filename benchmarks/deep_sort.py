@@ -13,7 +13,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from dusk import PETS_PEOPLE
+from dusk import PETS_PERSON
 
 from selfreid import Model
 
@@ -33,7 +33,6 @@ def main(data, model_file=None):
     rows = np.loadtxt(truth, delimiter=",")
     shown = io.StringIO()
     np.savetxt(shown, rows[(rows[:, 0] + 11 * rows[:, 1]) % 42 >= 14], delimiter=",")
-    person = {number: min(tracks) for tracks in PETS_PEOPLE for number in tracks}
     for threshold in THRESHOLDS:
         model = Model.load(model_file) if model_file else Model()
         given, followed = defaultdict(list), defaultdict(list)
@@ -43,7 +42,7 @@ def main(data, model_file=None):
             for number, box in tracks:
                 true = here[np.abs(here[:, 2:6] - box).sum(axis=1).argmin(), 1]
                 given[true].append(number)
-                followed[number].append(person.get(true, true))
+                followed[number].append(PETS_PERSON.get(true, true))
         print(f"{threshold}: {changes(given)} switches, {changes(followed)} takeovers", flush=True)
 
 

@@ -17,13 +17,13 @@ from pathlib import Path
 
 import numpy as np
 
-from selfreid import Dataset, Model, images
+from selfreid import Dataset, Model, images, linkage
 
 # Each channel's gain. Both leave about 40% of the brightness, and then add noise.
 LIGHTS = {"blue dusk": (0.32, 0.38, 0.52), "street lamp": (0.55, 0.38, 0.24)}
 NOISE = 4
-# The tracks that are one person, as model-labelled from clothing and timing.
-PETS_PEOPLE = [{1, 19}, {2, 13}, {3, 11}, {4, 12}, {5, 9}, {6, 10}, {8, 14, 15, 18}]
+# Model-labelled, from clothing and timing: the first track of the person that a track shows.
+PETS_PERSON = {19: 1, 13: 2, 11: 3, 12: 4, 9: 5, 10: 6, 14: 8, 15: 8, 18: 8}
 
 
 def relit(crops, gains, rng):
@@ -31,10 +31,9 @@ def relit(crops, gains, rng):
     return [crop.round().clip(0, 255).astype(np.uint8) for crop in lit]
 
 
-def track_means(model, crops, ids, camera):
+def embedded_tracks(model, crops, ids, camera):
     embedded = model.embed(crops, color="rgb", camera=camera)
-    means = np.array([embedded[ids == person].mean(axis=0) for person in np.unique(ids)])
-    return means / np.linalg.norm(means, axis=1, keepdims=True)
+    return linkage.track_means(model.space, embedded, np.unique(ids, return_inverse=True)[1])
 
 
 def adapted(model, crops, ids, camera):
@@ -62,12 +61,12 @@ def ward(manifest, trials):
         )
         rows = {camera: np.flatnonzero(~train & (data.cameras == camera)) for camera in cameras}
         seen = {c: ([pixels[row] for row in rows[c]], data.ids[rows[c]]) for c in cameras}
-        galleries = {camera: track_means(model, *seen[camera], camera) for camera in cameras}
+        galleries = {camera: embedded_tracks(model, *seen[camera], camera) for camera in cameras}
         for camera, (day, ids) in seen.items():
             lights = {name: relit(day, gains, rng) for name, gains in LIGHTS.items()}
             for light, crops in {"day": day, **lights}.items():
                 for way, after in adapted(model, crops, ids, camera).items():
-                    probes = track_means(after, crops, ids, camera)
+                    probes = embedded_tracks(after, crops, ids, camera)
                     for other in set(cameras) - {camera}:
                         nearest = model.distances(probes, galleries[other]).argmin(axis=1)
                         hits[light, way].append(nearest == np.arange(len(nearest)))
@@ -83,7 +82,7 @@ def pets(folder, *options):
     pairs = [
         {a["track"], b["track"]} for a, b in combinations(tracks, 2) if a["person"] == b["person"]
     ]
-    right = sum(any(pair <= person for person in PETS_PEOPLE) for pair in pairs)
+    right = sum(len({PETS_PERSON.get(track, track) for track in pair}) == 1 for pair in pairs)
     return right, len(pairs) - right
 
 

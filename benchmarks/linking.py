@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import pairwise
 
 import numpy as np
+from dusk import PETS_PERSON
 from unseen import DATA, options, print_table, trials
 
 import selfreid
@@ -12,8 +13,6 @@ from selfreid.identities import DriftWarning, Track, cluster
 
 ORDERS = 3  # replays of each trial
 PETS_FPS = 7
-# Model-labelled, from clothing and timing: the first track of the person that a track shows.
-PETS_PERSON = {19: 1, 13: 2, 11: 3, 12: 4, 9: 5, 10: 6, 14: 8, 15: 8, 18: 8}
 SECOND_HALF = 100  # added to the id of a cut track
 
 
