@@ -13,8 +13,8 @@ from selfreid._kernels.simd cimport (
     LANES, VECTOR_BYTES, abs_i16, add_short_pairs, bits_of, dot_shorts, equal_u8, f32v, fma_f32,
     greater_i16, i16v, i32v, load_f32, load_i16, load_i32, load_split, load_u8, max_f32, max_i16,
     max_u8, min_f32, min_i16, min_u8, splat_f32, splat_i16, splat_i32, splat_u8, sqrt_f32,
-    store_f32, store_i16, store_i32, store_split, store_u8, times, to_f32, u8v, u16v, widen_i16,
-    widen_u8, zip_high, zip_low,
+    store_bytes, store_f32, store_i16, store_i32, store_split, store_u8, times, to_f32, to_i32, u8v,
+    u16v, widen_i16, widen_u8, zip_high, zip_low,
 )
 
 include "colour.pxi"
@@ -26,8 +26,8 @@ include "bands_moments.pxi"
 
 
 cdef struct Scratch:
-    Tallies tallies
     Planes planes
+    Tallies tallies
 
 
 cdef void describe_crop(const uint8_t *pixels, void *scratch, uint8_t *out) noexcept nogil:

@@ -1,24 +1,21 @@
-# The five joint histograms. Each `*_bins` function gives every pixel its bin, in band order and
-# times BANDS, and `histogram` counts, blurs and compresses them.
+# The five joint histograms. Each `count_*` function finds the bins of a vector of pixels and counts
+# them at once, so that the CPU does the next vector's arithmetic while it waits on the counters.
 
 cdef enum:
     MOST_BINS = 196
-
-
-cdef struct Axis:
-    int bins
-    float leak  # the share of each neighbouring bin that is mixed in
-    bint circular
+    WAITING = 8  # vectors of bins: one that has just been stored is slow to read by the lane
 
 
 cdef struct Tallies:
-    short[PLANE] bins
+    unsigned short[WAITING][SHORTS] bins  # times BANDS
+    int[WAITING] weights
     int[(MOST_BINS + 1) * BANDS] counts  # (bin, band)
-    float[2][MOST_BINS * BANDS] cells
+    f32v[MOST_BINS * VECTORS] cells  # (bin, cell), with a spare sixteenth cell
 
 
 cdef int[WIDTH] FULL_WEIGHTS = [column_weight(x, WIDTH) for x in range(WIDTH)]
 cdef int[HALF_WIDTH] HALF_WEIGHTS = [column_weight(x, HALF_WIDTH) for x in range(HALF_WIDTH)]
+cdef int[WAITING] NO_WEIGHTS = [0 for _ in range(WAITING)]
 
 
 cdef inline i16v cut(i16v values, const short *edges, int count) noexcept nogil:
@@ -38,11 +35,19 @@ cdef inline void place_edges(
         out[i] = <short>floor(centre + unit * edges[i])
 
 
-cdef inline void put_half_bins(short *bins, int y, int i, i16v found) noexcept nogil:
-    store_i16(bins + y * HALF_WIDTH * BANDS + i * SHORTS, found * <short>BANDS)
+cdef inline void tally(Tallies *t, size_t i, i16v found, const int *weights) noexcept nogil:
+    """Let the bins of a row's vector `i` wait, and count those whose place they take."""
+    cdef int *counts = &t.counts[i * SHORTS % BANDS]
+    cdef unsigned short *bins = t.bins[i % WAITING]
+    cdef int weight = t.weights[i % WAITING]
+    cdef Py_ssize_t lane
+    for lane in range(SHORTS):
+        counts[bins[lane] + lane] += weight
+    store_i16(bins, found * <short>BANDS)
+    t.weights[i % WAITING] = weights[i * SHORTS // BANDS]
 
 
-cdef void hsv_bins(Planes *p, short *bins) noexcept nogil:
+cdef void count_hsv(Planes *p, Tallies *t) noexcept nogil:
     """12 hues, 4 saturations (cut on their root) and 4 values."""
     cdef i16v r, g, b, value, chroma, saturation, hue
     cdef int y, i, at
@@ -58,14 +63,15 @@ cdef void hsv_bins(Planes *p, short *bins) noexcept nogil:
                 + greater_i16(chroma, value * 9)
             )
             hue = <i16v>hue_steps(<u8v>r, <u8v>g, <u8v>b, 1)  # the high bytes are black, of hue 0
-            put_half_bins(bins, y, i, hue * 16 + saturation * 4 + (value >> 6))
+            tally(t, i, hue * 16 + saturation * 4 + (value >> 6), HALF_WEIGHTS)
 
 
-cdef void opponent_bins(Planes *p, short *bins) noexcept nogil:
+cdef void count_opponents(Planes *p, Tallies *t) noexcept nogil:
     """4 lightnesses, standardised over the crop, and 7 steps of each log-opponent."""
     cdef double[3] lights = [-0.9, -0.1, 0.7]
     cdef double[6] chromas = [-0.35, -0.15, -0.05, 0.05, 0.15, 0.35]
     cdef short[6] light_edges, u_edges, v_edges
+    cdef i16v found
     cdef int y, i, at
     place_edges(lights, 3, p.light_mean, p.light_spread, light_edges)
     place_edges(chromas, 6, p.u_centre, NEPER, u_edges)
@@ -73,14 +79,12 @@ cdef void opponent_bins(Planes *p, short *bins) noexcept nogil:
     for y in range(HALF_ROWS):
         for i in range(HALF_WIDTH * BANDS // SHORTS):
             at = half_place(y, i * SHORTS)
-            put_half_bins(
-                bins, y, i,
-                cut(load_i16(&p.light[at]), light_edges, 3) * 49
-                + cut(load_i16(&p.u[at]), u_edges, 6) * 7 + cut(load_i16(&p.v[at]), v_edges, 6),
-            )
+            found = cut(load_i16(&p.light[at]), light_edges, 3) * 49
+            found += cut(load_i16(&p.u[at]), u_edges, 6) * 7 + cut(load_i16(&p.v[at]), v_edges, 6)
+            tally(t, i, found, HALF_WEIGHTS)
 
 
-cdef void texture_bins(Planes *p, short *bins) noexcept nogil:
+cdef void count_texture(Planes *p, Tallies *t) noexcept nogil:
     """Whether each of four neighbours, five pixels away, is darker, alike or lighter."""
     cdef int[4] sides = [-REACH * BANDS, REACH * BANDS, -REACH * GREY_LINE, REACH * GREY_LINE]
     cdef i16v grey, margin, side, found
@@ -96,7 +100,7 @@ cdef void texture_bins(Planes *p, short *bins) noexcept nogil:
                 side = load_i16(at + sides[j])
                 found *= 3
                 found += greater_i16(grey - margin, side) - greater_i16(side, grey + margin)
-            store_i16(bins + y * LINE + i * SHORTS, (found + 40) * <short>BANDS)
+            tally(t, i, found + 40, FULL_WEIGHTS)
 
 
 cdef inline i16v bend(const short *at, int step) noexcept nogil:
@@ -107,22 +111,20 @@ cdef inline i16v slope(const short *at, int step) noexcept nogil:
     return load_i16(at + step) - load_i16(at - step)
 
 
-cdef void detail_bins(Planes *p, short *bins) noexcept nogil:
+cdef void count_detail(Planes *p, Tallies *t) noexcept nogil:
     """7 steps of the second difference of log grey, across and down."""
     cdef short[6] edges = [-196, -81, -26, 26, 81, 196]
+    cdef i16v found
     cdef const short *at
     cdef int y, i
     for y in range(ROWS):
         for i in range(LINE // SHORTS):
             at = log_row(p, y) + i * SHORTS
-            store_i16(
-                bins + y * LINE + i * SHORTS,
-                (cut(bend(at, BANDS), edges, 6) * 7 + cut(bend(at, LOG_LINE), edges, 6))
-                * <short>BANDS,
-            )
+            found = cut(bend(at, BANDS), edges, 6) * 7 + cut(bend(at, LOG_LINE), edges, 6)
+            tally(t, i, found, FULL_WEIGHTS)
 
 
-cdef void edge_bins(Planes *p, short *bins) noexcept nogil:
+cdef void count_edges(Planes *p, Tallies *t) noexcept nogil:
     """5 shades for this crop, and 5 steps of contrast across and down."""
     cdef double[4] shades = [0.5, 0.8, 1.1, 1.5]
     cdef short[4] contrasts = [3, 8, 19, 45]
@@ -140,87 +142,95 @@ cdef void edge_bins(Planes *p, short *bins) noexcept nogil:
             for j in range(4):
                 step = (grey + 16) * contrasts[j] >> 6
                 found += (greater_i16(across, step) & 5) - greater_i16(down, step)
-            put_half_bins(bins, y, i, found)
+            tally(t, i, found, HALF_WEIGHTS)
 
 
-cdef void count_bins(
-    const unsigned short *bins, int rows, int width, const int *weights, int *counts
+cdef void make_cells(Tallies *t, int bins, float weight) noexcept nogil:
+    """Count what still waits, add neighbouring bands, and clear the counts for the next time."""
+    cdef int *counts = t.counts
+    cdef int i
+    for i in range(WAITING):
+        tally(t, i, splat_i16(0), NO_WEIGHTS)
+    for i in range(bins * VECTORS):
+        t.cells[i] = to_f32(load_i32(counts) + load_i32(counts + 1)) * weight
+        store_i32(counts, splat_i32(0))
+        counts += LANES
+
+
+cdef inline f32v mixed(
+    f32v before, f32v own, f32v after, float leak_before, float leak_after
 ) noexcept nogil:
-    cdef Py_ssize_t _, x, band
-    cdef int weight
-    for _ in range(rows):
-        for x in range(width):
-            weight = weights[x]
-            for band in range(BANDS):
-                counts[bins[band] + band] += weight
-            bins += BANDS
+    cdef float share = 1 / (1 + leak_before + leak_after)
+    return fma_f32(
+        before, splat_f32(share * leak_before),
+        fma_f32(after, splat_f32(share * leak_after), own * share),
+    )
 
 
-cdef void blur(const float *cells, int outer, Axis axis, int inner, float *out) noexcept nogil:
-    """Mix neighbours along the middle axis of (outer, bins, inner), with weights that sum to 1."""
-    cdef Py_ssize_t k, i, j, lane, at, before, after
-    cdef float leak_before, leak_after, own
-    for k in range(axis.bins):
-        before = ((k + axis.bins - 1) % axis.bins - k) * inner
-        after = ((k + 1) % axis.bins - k) * inner
-        leak_before = axis.leak if axis.circular or before < 0 else 0
-        leak_after = axis.leak if axis.circular or after > 0 else 0
-        own = 1 / (1 + leak_before + leak_after)
-        for i in range(outer):
-            for j in range(inner // BANDS):
-                for lane in range(BANDS // LANES):
-                    at = (i * axis.bins + k) * inner + j * BANDS + lane * LANES
-                    store_f32(out + at, fma_f32(
-                        load_f32(cells + at + before), splat_f32(own * leak_before), fma_f32(
-                            load_f32(cells + at + after), splat_f32(own * leak_after),
-                            load_f32(cells + at) * own,
-                        ),
-                    ))
-
-
-cdef uint8_t *histogram(
-    Tallies *t, bint half, int bins, const Axis *axes, int blurs, uint8_t *out
+cdef inline void blur(
+    Tallies *t, int outer, int bins, int inner, float leak, bint circular
 ) noexcept nogil:
+    """Mix a share `leak` of each neighbour along the middle axis of (outer, bins, inner)."""
+    cdef Py_ssize_t step = inner * VECTORS, i, j, k
+    cdef float around = leak if circular else 0
+    cdef f32v first, before, own, after
+    cdef f32v *run
+    for i in range(outer):
+        for j in range(step):
+            run = &t.cells[i * bins * step + j]
+            first, own = run[0], run[step]
+            run[0] = mixed(run[(bins - 1) * step], first, own, around, leak)
+            before = first
+            for k in range(1, bins - 1):
+                after = run[(k + 1) * step]
+                run[k * step] = mixed(before, own, after, leak, leak)
+                before, own = own, after
+            run[(bins - 1) * step] = mixed(before, own, first, leak, around)
+
+
+cdef uint8_t *write_cells(Tallies *t, int bins, uint8_t *out) noexcept nogil:
     """Write (bin, cell) codes: 14 log2(1 + count), by the straight logarithm of a float's bits."""
-    cdef float *cells = t.cells[0]
-    cdef float *spare = t.cells[1]
-    cdef float weight = 0.25 if half else 0.0625
-    cdef int outer = 1, i, j
-    memset(t.counts, 0, (bins + 1) * BANDS * sizeof(int))
-    if half:
-        count_bins(<unsigned short *>t.bins, HALF_ROWS, HALF_WIDTH, HALF_WEIGHTS, t.counts)
-    else:
-        count_bins(<unsigned short *>t.bins, ROWS, WIDTH, FULL_WEIGHTS, t.counts)
-    for i in range(bins * BANDS // LANES):  # a sixteenth cell comes along, and is dropped below
-        j = i * LANES
-        store_f32(cells + j, to_f32(load_i32(&t.counts[j]) + load_i32(&t.counts[j + 1])) * weight)
-    for i in range(blurs):
-        blur(cells, outer, axes[i], bins // (outer * axes[i].bins) * BANDS, spare)
-        outer *= axes[i].bins
-        cells, spare = spare, cells
+    cdef f32v[VECTORS] values
+    cdef int i, v
     for i in range(bins):
-        for j in range(BANDS // LANES):
-            store_f32(
-                spare + i * CELLS + j * LANES,
-                to_f32(bits_of(load_f32(cells + i * BANDS + j * LANES) + 1) - 0x3F800000)
-                * <float>(14.0 / (1 << 23)),
-            )
-    return write_codes(spare, bins * CELLS, out)
+        for v in range(VECTORS):
+            values[v] = to_f32(bits_of(t.cells[i * VECTORS + v] + 1) - 0x3F800000)
+            values[v] *= <float>(14.0 / (1 << 23))
+        write_codes(values, out + i * CELLS)
+    return out + bins * CELLS
 
 
 cdef uint8_t *write_histograms(Planes *p, Tallies *t, uint8_t *out) noexcept nogil:
-    cdef Axis[3] axes
-    hsv_bins(p, t.bins)
-    axes[0], axes[1], axes[2] = Axis(12, 0.25, True), Axis(4, 0.25, False), Axis(4, 0.5, False)
-    out = histogram(t, True, 192, axes, 3, out)
-    opponent_bins(p, t.bins)
-    axes[0], axes[1], axes[2] = Axis(4, 0.25, False), Axis(7, 0.25, False), Axis(7, 0.25, False)
-    out = histogram(t, True, 196, axes, 3, out)
-    texture_bins(p, t.bins)
-    out = histogram(t, False, 81, axes, 0, out)
-    detail_bins(p, t.bins)
-    axes[0] = axes[1] = Axis(7, 0.25, False)
-    out = histogram(t, False, 49, axes, 2, out)
-    edge_bins(p, t.bins)
-    axes[0] = axes[1] = axes[2] = Axis(5, 0.25, False)
-    return histogram(t, True, 125, axes, 3, out)
+    cdef float half = 0.25, full = 0.0625  # what a count is worth at each size
+    memset(t, 0, sizeof(Tallies) - sizeof(t.cells))
+
+    count_hsv(p, t)
+    make_cells(t, 192, half)
+    blur(t, 1, 12, 16, 0.25, True)
+    blur(t, 12, 4, 4, 0.25, False)
+    blur(t, 48, 4, 1, 0.5, False)
+    out = write_cells(t, 192, out)
+
+    count_opponents(p, t)
+    make_cells(t, 196, half)
+    blur(t, 1, 4, 49, 0.25, False)
+    blur(t, 4, 7, 7, 0.25, False)
+    blur(t, 28, 7, 1, 0.25, False)
+    out = write_cells(t, 196, out)
+
+    count_texture(p, t)
+    make_cells(t, 81, full)
+    out = write_cells(t, 81, out)
+
+    count_detail(p, t)
+    make_cells(t, 49, full)
+    blur(t, 1, 7, 7, 0.25, False)
+    blur(t, 7, 7, 1, 0.25, False)
+    out = write_cells(t, 49, out)
+
+    count_edges(p, t)
+    make_cells(t, 125, half)
+    blur(t, 1, 5, 25, 0.25, False)
+    blur(t, 5, 5, 5, 0.25, False)
+    blur(t, 25, 5, 1, 0.25, False)
+    return write_cells(t, 125, out)

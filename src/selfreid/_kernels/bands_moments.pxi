@@ -4,7 +4,6 @@ cdef enum:
     CHANNELS = 11  # the last is the constant 1
     POLES = 3
     PAIRS = CHANNELS * (CHANNELS + 1) // 2
-    PICTURE = HALF_PIXELS // 4
 
 # Fills `out` (column, channel) for row y of a vector of bands that starts at `band`.
 ctypedef void (*Channels)(Planes *p, int y, int band, f32v *out) noexcept nogil
@@ -159,40 +158,42 @@ cdef void soft_logarithm(const f32v *moments, f32v *out) noexcept nogil:
 cdef uint8_t *write_moments(Planes *p, Channels channels, uint8_t *out) noexcept nogil:
     """Write (pair of channels, cell) codes."""
     cdef float[PAIRS][BANDS + LANES] bands
-    cdef float[PAIRS * CELLS + 1] values
+    cdef f32v[PAIRS][VECTORS] values
     cdef f32v[PAIRS] moments, codes
     cdef int step, band, i
-    for step in range(BANDS // LANES):
+    for step in range(VECTORS):
         band_moments(p, channels, step * LANES, moments)
         for i in range(PAIRS):
             store_f32(&bands[i][step * LANES], moments[i])
             bands[i][BANDS] = 0
-    # Last lanes first: the sixteenth cell, which is only a band, is overwritten by the next pair.
-    for step in reversed(range(BANDS // LANES)):
+    for step in range(VECTORS):
         band = step * LANES
         for i in range(PAIRS):
             moments[i] = load_f32(&bands[i][band]) + load_f32(&bands[i][band + 1])
         soft_logarithm(moments, codes)
         for i in range(PAIRS):
-            store_f32(&values[i * CELLS + band], codes[i])
-    return write_codes(values, PAIRS * CELLS, out)
+            values[i][step] = codes[i]
+    for i in range(PAIRS):
+        write_codes(values[i], out + i * CELLS)
+    return out + PAIRS * CELLS
 
 
 cdef uint8_t *write_picture(
     const short *plane, float centre, float gain, uint8_t *out
 ) noexcept nogil:
     """Write the means of 2 x 2 half-size pixels, softly limited, in band order."""
-    cdef float[PICTURE] values
+    cdef f32v[VECTORS] values
     cdef const short *at
     cdef f32v mean
-    cdef int y, i
-    for y in range(HALF_ROWS // 2):
-        for i in range(HALF_WIDTH // 2 * BANDS // LANES):
-            at = plane + half_place(2 * y, i * LANES + (i * LANES & -BANDS))
-            mean = real(at) + real(at + BANDS) + real(at + HALF_LINE) + real(at + HALF_LINE + BANDS)
-            mean = (mean / 4 - centre) * gain
-            store_f32(
-                &values[y * (HALF_WIDTH // 2 * BANDS) + i * LANES],
-                mean * 63 / sqrt_f32(mean * mean + 1) + 64,
-            )
-    return write_codes(values, PICTURE, out)
+    cdef int y, x, v
+    for y in range(0, HALF_ROWS, 2):
+        for x in range(0, HALF_WIDTH, 2):
+            for v in range(VECTORS):
+                at = plane + half_place(y, x * BANDS + v * LANES)
+                mean = real(at) + real(at + BANDS)
+                mean += real(at + HALF_LINE) + real(at + HALF_LINE + BANDS)
+                mean = (mean / 4 - centre) * gain
+                values[v] = mean * 63 / sqrt_f32(mean * mean + 1) + 64
+            write_codes(values, out)
+            out += BANDS
+    return out

@@ -6,6 +6,7 @@ cdef enum:
     BANDS = 16
     CELLS = BANDS - 1
     SHORTS = VECTOR_BYTES // 2  # lanes of 16 bits
+    VECTORS = BANDS // LANES  # of floats, for a value in each band
 
     ROWS = 8
     WIDTH = 48
@@ -61,21 +62,29 @@ cdef void to_band_order(const uint8_t *plane, uint8_t *out) noexcept nogil:
             store_split(out + (x + i) * BANDS, 16 * BANDS, block[i])
 
 
+cdef inline void copy_bands(const short *source, short *out) noexcept nogil:
+    cdef int i
+    for i in range(BANDS // SHORTS):
+        store_i16(out + i * SHORTS, load_i16(source + i * SHORTS))
+
+
 cdef inline void fill_margin(short *first, int rows, int width, int margin) noexcept nogil:
     """Fill in around the plane that starts at `first`, except for the corners."""
-    cdef int line = (width + 2 * margin) * BANDS, length = width * BANDS, y, x, i
+    cdef int line = (width + 2 * margin) * BANDS, length = width * BANDS, y, column, x, i
     cdef short *last = first + (rows - 1) * line
     for i in range(1, margin + 1):
-        # The row above a band's first is the previous band's last, one lane along.
-        memcpy(first - i * line + 1, last - (i - 1) * line, 2 * (length - 1))
-        memcpy(last + i * line, first + (i - 1) * line + 1, 2 * (length - 1))
-        for x in range(width):
-            first[x * BANDS - i * line] = first[x * BANDS]
-            last[x * BANDS + i * line + BANDS - 1] = last[x * BANDS + BANDS - 1]
         for y in range(rows):
-            memcpy(first + y * line - i * BANDS, first + y * line, 2 * BANDS)
+            copy_bands(first + y * line, first + y * line - i * BANDS)
             x = y * line + length - BANDS
-            memcpy(first + x + i * BANDS, first + x, 2 * BANDS)
+            copy_bands(first + x, first + x + i * BANDS)
+    for i in range(1, margin + 1):
+        for column in range(width):
+            x = column * BANDS
+            # The row above a band's first is the previous band's last, one lane along.
+            copy_bands(last - (i - 1) * line + x - 1, first - i * line + x)
+            copy_bands(first + (i - 1) * line + x + 1, last + i * line + x)
+            first[x - i * line] = first[x]
+            last[x + i * line + BANDS - 1] = last[x + BANDS - 1]
 
 
 cdef inline i16v logarithm(i16v level) noexcept nogil:
@@ -182,9 +191,15 @@ cdef inline int column_weight(int x, int width) noexcept nogil:
     return <int>(16 * exp(-0.5 * distance * distance) + 0.5)
 
 
-cdef uint8_t *write_codes(const float *values, int count, uint8_t *out) noexcept nogil:
-    """Round `values` to 0..127, and return where the next codes go."""
-    cdef int i
-    for i in range(count):
-        out[i] = min(max(<int>(values[i] + <float>0.5), 0), 127)
-    return out + count
+cdef inline void write_codes(const f32v *values, uint8_t *out) noexcept nogil:
+    """Round a value for each band to 0..127.
+
+    Where the values are of cells, the sixteenth code is spare, and the next codes overwrite it.
+    """
+    cdef f32v most = splat_f32(127)
+    cdef int v
+    for v in range(0, VECTORS, 2):
+        store_bytes(
+            out + v * LANES, to_i32(min_f32(values[v] + <float>0.5, most)),
+            to_i32(min_f32(values[v + 1] + <float>0.5, most)),
+        )

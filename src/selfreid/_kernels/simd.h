@@ -41,6 +41,7 @@ VECTOR(i32, int32_t)
 VECTOR(f32, float)
 
 PRIMITIVE f32v to_f32(i32v a) { return __builtin_convertvector(a, f32v); }
+PRIMITIVE i32v to_i32(f32v a) { return __builtin_convertvector(a, i32v); }
 
 /* The four bytes at p, in every 32-bit lane. */
 PRIMITIVE u8v splat_quad(const void *p) { int32_t x; memcpy(&x, p, 4); return (u8v)splat_i32(x); }
@@ -176,6 +177,21 @@ PRIMITIVE i32v widen_i16(const int16_t *p) { return vmovl_s16(vld1_s16(p)); }
 PRIMITIVE i16v abs_i16(i16v a) { return max_i16(a, -a); }
 PRIMITIVE i32v bits_of(f32v a) { return (i32v)a; }
 PRIMITIVE f32v float_of(i32v a) { return (f32v)a; }
+
+/* store_bytes stores the lanes of a and then of b, each cut to 0..255, as half a vector of bytes. */
+#if defined(__AVX2__)
+PRIMITIVE void store_bytes(uint8_t *p, i32v a, i32v b) {
+    native shorts = _mm256_permute4x64_epi64(_mm256_packs_epi32((native)a, (native)b), 0xd8);
+    _mm_storeu_si128((void *)p, _mm_packus_epi16(_mm256_castsi256_si128(shorts), _mm256_extracti128_si256(shorts, 1)));
+}
+#elif defined(X86)
+PRIMITIVE void store_bytes(uint8_t *p, i32v a, i32v b) {
+    native shorts = _mm_packs_epi32((native)a, (native)b);
+    _mm_storel_epi64((void *)p, _mm_packus_epi16(shorts, shorts));
+}
+#else
+PRIMITIVE void store_bytes(uint8_t *p, i32v a, i32v b) { vst1_u8(p, vqmovun_s16(vqmovn_high_s32(vqmovn_s32(a), b))); }
+#endif
 
 /* One multiplication. GCC for x86 would turn a constant factor into a longer run of shifts. */
 PRIMITIVE u16v times(u16v a, uint16_t factor) {

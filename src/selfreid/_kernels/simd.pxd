@@ -30,6 +30,7 @@ cdef extern from "simd.h" nogil:
     u8v splat_quad(const void *p)
 
     f32v to_f32(i32v a)
+    i32v to_i32(f32v a)
     i32v dot_bytes(i32v total, u8v small, u8v s)
     int greater_bits(f32v a, f32v b)
     f32v sqrt_f32(f32v a)
@@ -55,6 +56,7 @@ cdef extern from "simd.h" nogil:
     i32v dot_shorts(i16v a, i16v b)
     i16v widen_u8(const unsigned char *p)
     i32v widen_i16(const short *p)
+    void store_bytes(unsigned char *p, i32v a, i32v b)
     i16v abs_i16(i16v a)
     i32v bits_of(f32v a)
     f32v float_of(i32v a)
