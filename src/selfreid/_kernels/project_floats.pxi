@@ -1,11 +1,6 @@
 # Users' vectors times a matrix of floats, which may be compact: zero above its diagonal, and held
 # as the high 16 bits of each weight. That is up to half the work, on half the memory or less.
 
-cdef object empty, FLOAT
-from numpy import dtype, empty
-
-FLOAT = dtype("float32")
-
 cdef enum:
     FLOAT_PANEL = 16  # columns whose weights lie together
     FLOAT_GROUP = 256  # inputs
@@ -149,16 +144,20 @@ def exact(values, weights, out):
     free(p.sums)
 
 
-cdef bint is_plain(vectors, View *found) except -1:
+cdef bint is_plain(ndarray vectors) noexcept:
     """Whether a user's array is a float32 matrix that is small enough to do in one step."""
-    try:
-        found[0] = view(vectors, "f", 2, 0)
-    except ValueError:
-        return False
-    return 0 < found.shape[0] * found.shape[1] <= BRIEF
+    return (
+        vectors.ndim == 2 and holds(vectors, "f") and cnp.PyArray_IS_C_CONTIGUOUS(vectors)
+        and 0 < cnp.PyArray_SIZE(vectors) <= BRIEF
+    )
 
 
-def embed_briefly(vectors, weights, offsets, Py_ssize_t which, bint unit):
+cdef new_floats(Py_ssize_t rows, Py_ssize_t columns):
+    cdef cnp.npy_intp[2] shape = [rows, columns]
+    return cnp.PyArray_SimpleNew(2, shape, cnp.NPY_FLOAT32)
+
+
+def embed_briefly(ndarray vectors not None, weights, offsets, Py_ssize_t which, bint unit):
     """`exact` and `centre` in one step, on rows that are still in cache and have had no check.
 
     Returns None unless the vectors are plain and all of them are ordinary.
@@ -168,11 +167,12 @@ def embed_briefly(vectors, weights, offsets, Py_ssize_t which, bint unit):
     cdef bint ordinary = True
     if not 0 <= which < means.shape[0]:
         raise ValueError("the offset does not exist")
-    if not is_plain(vectors, &x) or x.shape[1] != w.shape[1]:
+    if not is_plain(vectors):
         return None
-    if x.shape[0] * x.shape[1] * width > 1024 * <int64_t>BRIEF:
+    x = view(vectors, "f", 2, 0)
+    if x.shape[1] != w.shape[1] or x.shape[0] * x.shape[1] * width > 1024 * <int64_t>BRIEF:
         return None
-    out = empty((x.shape[0], width), FLOAT)
+    out = new_floats(x.shape[0], width)
     y = view(out, "f", 2, WRITTEN)
     cdef Product p = product_of(x, w, &y)
     with nogil:
@@ -188,14 +188,15 @@ def embed_briefly(vectors, weights, offsets, Py_ssize_t which, bint unit):
     return out if ordinary else None
 
 
-def normalise_briefly(vectors):
+def normalise_briefly(ndarray vectors not None):
     """The vectors at unit length, or None unless they are plain and all of them are ordinary."""
     cdef View x, y
     cdef Py_ssize_t i
     cdef float square = 1
-    if not is_plain(vectors, &x):
+    if not is_plain(vectors):
         return None
-    out = empty((x.shape[0], x.shape[1]), FLOAT)
+    x = view(vectors, "f", 2, 0)
+    out = new_floats(x.shape[0], x.shape[1])
     y = view(out, "f", 2, WRITTEN)
     with nogil:
         for i in range(x.shape[0]):
