@@ -15,8 +15,8 @@ from libc.stdlib cimport free, labs, malloc
 from libc.string cimport memcpy, memset
 
 from selfreid._kernels.simd cimport (
-    VECTOR_BYTES, load_split, load_u8, load_u16, mean_u8, splat_u16, store_split, store_u8,
-    store_u16, u8v, u16v, zip_high, zip_low,
+    VECTOR_BYTES, load_split, load_u8, load_u16, mean_u8, prefetch, splat_u16, store_split,
+    store_u8, store_u16, u8v, u16v, zip_high, zip_low,
 )
 
 include "transpose.pxi"
@@ -25,6 +25,8 @@ include "view.pxi"
 cdef enum:
     LONGEST = 65535  # of any side; it bounds the scratch memory and every product below
     WIDEST_PIXEL = 8  # bytes; a row whose pixels lie further apart is packed first
+    COLUMN = 3 * VECTOR_BYTES  # the bytes of one column of a strip
+    AHEAD = 3072  # bytes of the source that are fetched early
 
 MAX_SIDE = LONGEST
 
@@ -55,8 +57,9 @@ cdef void plan(Filter *f, Py_ssize_t source, Py_ssize_t size) noexcept nogil:
     """Fill in a filter. Positions count in units of which a source pixel has 2 * size."""
     cdef Py_ssize_t unit = 2 * size, window = 2 * max(source, size)
     cdef Py_ssize_t i, tap, left, first, covered, before
-    # Multiplying by these gives the exact quotient, since no dividend reaches 2 ** 33.
-    cdef double per_unit = 1.0 / unit, per_window = 1.0 / window
+    # Multiplying by these gives exact quotients, of dividends below 2 ** 33 and 2 ** 26.
+    cdef double per_unit = 1.0 / unit
+    cdef int64_t per_window = (<int64_t>1 << 44) // window + 1
     if source == size or source == 2 * size:  # the commonest cases, which need no rounding
         for i in range(size):
             f.first[i] = i * f.taps
@@ -70,7 +73,7 @@ cdef void plan(Filter *f, Py_ssize_t source, Py_ssize_t size) noexcept nogil:
         before = 0
         for tap in range(f.taps - 1):
             covered = min(max((first + tap + 1) * unit - left, 0), window)
-            covered = <Py_ssize_t>((256 * covered + window // 2 + 0.5) * per_window)
+            covered = (256 * covered + window // 2) * per_window >> 44
             f.weights[i * f.taps + tap] = covered - before
             before = covered
         f.weights[(i + 1) * f.taps - 1] = 256 - before
@@ -133,22 +136,40 @@ cdef inline void blend_lines(
         out += out_step
 
 
-cdef void write_plane(
-    const uint8_t *columns, Py_ssize_t step, Filter across, uint8_t *out,
+cdef void blend_strip(
+    const uint8_t *rows, Py_ssize_t step, Py_ssize_t height, Filter down, Py_ssize_t start,
+    Py_ssize_t count, uint8_t *out, Py_ssize_t length, Py_ssize_t out_step,
+) noexcept nogil:
+    """Make `count` output rows."""
+    # The CPU fetches packed rows early by itself, but not those of a box in a wider frame.
+    cdef Py_ssize_t lead = AHEAD // length if labs(step) > length + 64 else 0
+    cdef Py_ssize_t fetched = down.first[start] + lead, i, x
+    for i in range(start, start + count):
+        while lead and fetched < min(down.first[i] + down.taps + lead, height):
+            for x in range(0, length + 63, 64):
+                prefetch(rows + fetched * step + x)
+            fetched += 1
+        blend_lines(rows, step, down, i, 1, out + (i - start) * out_step, length, out_step)
+
+
+cdef void write_strip(
+    const uint8_t *columns, Py_ssize_t step, Filter across, uint8_t *out, Py_ssize_t plane,
     Py_ssize_t rows, Py_ssize_t width,
 ) noexcept nogil:
-    """Finish one channel of a strip, whose source columns are vectors `step` bytes apart."""
-    cdef uint8_t[16 * VECTOR_BYTES] blended, edge
-    cdef Py_ssize_t x, y, count
+    """Finish a strip whose source columns, of three vectors each, are `step` bytes apart."""
+    cdef uint8_t[16 * COLUMN] blended
+    cdef uint8_t[16 * VECTOR_BYTES] edge
+    cdef Py_ssize_t x, y, c, count
     for x in range(0, width, 16):
         count = min(16, width - x)
-        blend_lines(columns, step, across, x, count, blended, VECTOR_BYTES, VECTOR_BYTES)
-        if count == 16 and rows == VECTOR_BYTES:
-            lanes_to_rows(blended, out + x, width)
-        else:
-            lanes_to_rows(blended, edge, 16)
-            for y in range(rows):
-                memcpy(out + y * width + x, &edge[16 * y], count)
+        blend_lines(columns, step, across, x, count, blended, COLUMN, COLUMN)
+        for c in range(3):
+            if count == 16 and rows == VECTOR_BYTES:
+                lanes_to_rows(&blended[c * VECTOR_BYTES], COLUMN, out + c * plane + x, width)
+            else:
+                lanes_to_rows(&blended[c * VECTOR_BYTES], COLUMN, edge, 16)
+                for y in range(rows):
+                    memcpy(out + c * plane + y * width + x, &edge[16 * y], count)
 
 
 cdef inline void pack_row(
@@ -188,8 +209,8 @@ cdef int resize(Source s, uint8_t *out, Py_ssize_t height, Py_ssize_t width) exc
                 out + area + s.channel * area,
             )
             return 0
-    cdef Py_ssize_t length = (s.width - 1) * labs(s.pixel) + 2 * labs(s.channel) + 1  # of a row
-    cdef bint in_place = VECTOR_BYTES <= length <= WIDEST_PIXEL * s.width
+    cdef Py_ssize_t length = (s.width - 1) * labs(s.pixel) + 3  # of a row
+    cdef bint in_place = labs(s.channel) == 1 and VECTOR_BYTES <= length <= WIDEST_PIXEL * s.width
     if not in_place:
         length = max(3 * s.width, VECTOR_BYTES)
     cdef Py_ssize_t padded = (length + 63) & ~63
@@ -214,24 +235,25 @@ cdef int resize(Source s, uint8_t *out, Py_ssize_t height, Py_ssize_t width) exc
     plan(&down, s.height, height)
     plan(&across, s.width, width)
 
-    cdef Py_ssize_t red = max(0, (1 - s.width) * s.pixel) + max(0, -2 * s.channel)  # in its row
-    cdef Py_ssize_t y = 0, x, c, rows, step
+    cdef Py_ssize_t left = max(0, (1 - s.width) * s.pixel)  # where the first pixel is in its row
+    cdef const uint8_t *top = s.red + s.channel - 1 - left
     cdef const uint8_t *blended
+    cdef Py_ssize_t y = 0, x, at, rows, step
+    out += area - s.channel * area  # the plane of the channel that comes first in memory
     while y < height:
         rows = min(VECTOR_BYTES, height - y)
         if s.height == height and rows == VECTOR_BYTES:
-            blended, step = s.red - red + y * s.row, s.row
+            blended, step = top + y * s.row, s.row
         else:
-            blend_lines(s.red - red, s.row, down, y, rows, strip, length, padded)
+            blend_strip(top, s.row, s.height, down, y, rows, strip, length, padded)
             blended, step = strip, padded
         for x in range(0, length, 16):
-            c = min(x, length - 16)
-            rows_to_lanes(blended + c, step, columns + c * VECTOR_BYTES)
-        for c in range(3):
-            write_plane(
-                columns + (red + c * s.channel) * VECTOR_BYTES, s.pixel * VECTOR_BYTES, across,
-                out + (c * height + y) * width, rows, width,
-            )
+            at = min(x, length - 16)
+            rows_to_lanes(blended + at, step, columns + at * VECTOR_BYTES)
+        write_strip(
+            columns + left * VECTOR_BYTES, s.pixel * VECTOR_BYTES, across, out + y * width,
+            s.channel * area, rows, width,
+        )
         y += rows
     free(memory)
     return 0
@@ -280,6 +302,22 @@ cdef int crop(Job *job, Py_ssize_t i, View *image, const int64_t *box) except -1
         with gil:
             PyErr_CheckSignals()
     return resize(s, out, job.out.shape[2], job.out.shape[3])
+
+
+def are_plain(list images not None, int64_t most_pixels):
+    """Whether each is a uint8 array (h, w, 3) within the limits, as `pictures` takes them."""
+    cdef ndarray pixels
+    for image in images:
+        if type(image) is not ndarray:
+            return False
+        pixels = image
+        if not (
+            pixels.ndim == 3 and pixels.shape[2] == 3 and holds(pixels, "B")
+            and max(pixels.shape[0], pixels.shape[1]) <= LONGEST
+            and pixels.shape[0] * pixels.shape[1] <= most_pixels
+        ):
+            return False
+    return True
 
 
 def boxes(frame, places, bint bgr, out, usable):

@@ -22,12 +22,14 @@ cdef inline void rows_to_lanes(const uint8_t *rows, Py_ssize_t step, uint8_t *ou
         store_u8(out + i * VECTOR_BYTES, block[i])
 
 
-cdef inline void lanes_to_rows(const uint8_t *lanes, uint8_t *out, Py_ssize_t step) noexcept nogil:
-    """The inverse of `rows_to_lanes`."""
+cdef inline void lanes_to_rows(
+    const uint8_t *lanes, Py_ssize_t gap, uint8_t *out, Py_ssize_t step
+) noexcept nogil:
+    """The inverse of `rows_to_lanes`, for vectors that are `gap` bytes apart."""
     cdef u8v[16] block
     cdef int i
     for i in range(16):
-        block[i] = load_u8(lanes + i * VECTOR_BYTES)
+        block[i] = load_u8(lanes + i * gap)
     transpose(block)
     for i in range(16):
         store_split(out + i * step, 16 * step, block[i])

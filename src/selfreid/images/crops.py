@@ -98,23 +98,25 @@ def as_crops(
             source, color = _decoded(source), "rgb"
         frame = _pixels(source, color, "with boxes, the frame")
         return _Boxes(frame, box_edges(boxes, box_format, *frame.shape[:2]), color == "bgr")
+    items = list(source) if type(source) is list else [source]
+    if color and resize.are_plain(items, files.MAX_PIXELS):  # spared the slower tests below
+        return _Pictures(items, color == "bgr")
     if hasattr(source, "__array__"):
         source = np.asarray(source)
         if source.ndim == 3:
             return _Pictures([_pixels(source, color, "a crop")], color == "bgr")
         if source.ndim != 1 or (source.dtype.kind not in "OU" and source.size):
             return _Pictures(_pixels(source, color, "crops", stacked=True), color == "bgr")
-    elif type(source) is not list:  # lists are spared these slow tests
-        if isinstance(source, Crops):
-            return source
-        if _is_encoded(source):
-            source = [source]
-        elif not isinstance(source, Iterable) or isinstance(source, bytes | Mapping | Set):
-            kind = type(source).__name__
-            raise TypeError(f"crops must be a list of paths, images or uint8 arrays, not {kind}")
+    elif isinstance(source, Crops):
+        return source
+    elif _is_encoded(source):
+        source = [source]
+    elif not isinstance(source, Iterable) or isinstance(source, bytes | Mapping | Set):
+        kind = type(source).__name__
+        raise TypeError(f"crops must be a list of paths, images or uint8 arrays, not {kind}")
     items, encoded = list(source), False
     for i, item in enumerate(items):
-        if type(item) is not np.ndarray and _is_encoded(item):
+        if _is_encoded(item):
             encoded = True
         else:
             items[i] = _pixels(item, color, f"crop {i}")
