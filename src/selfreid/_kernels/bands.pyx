@@ -7,7 +7,7 @@ every CPU; what follows is in floats, so that a code may differ by one between C
 
 from libc.math cimport copysignf, exp, fabsf, floor, sqrt
 from libc.stdint cimport uint8_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from selfreid._kernels.simd cimport (
     LANES, VECTOR_BYTES, abs_i16, add_short_pairs, bits_of, dot_shorts, equal_u8, f32v, fma_f32,

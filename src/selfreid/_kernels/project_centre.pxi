@@ -26,19 +26,19 @@ cdef inline bint is_ordinary(float square) noexcept nogil:
     return 1e-24 < square < 1e29
 
 
-cdef inline void scale(const float *run, Py_ssize_t width, float factor, float *out) noexcept nogil:
+cdef inline void rescale(const float *run, Py_ssize_t width, float by, float *out) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(width):
-        out[j] = run[j] * factor
+        out[j] = run[j] * by
 
 
 cdef void normalise(float *run, Py_ssize_t width) noexcept nogil:
     cdef float square = square_length(run, width)
     if not is_ordinary(square):
-        scale(run, width, 2.0 ** 100 if square < 1 else 2.0 ** -80, run)
+        rescale(run, width, 2.0 ** 100 if square < 1 else 2.0 ** -80, run)
         square = square_length(run, width)
     if square > 0:
-        scale(run, width, 1 / sqrtf(square), run)
+        rescale(run, width, 1 / sqrtf(square), run)
 
 
 cdef inline void centre_row(

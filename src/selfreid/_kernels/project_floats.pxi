@@ -203,5 +203,5 @@ def normalise_briefly(ndarray vectors not None):
             square = square_length(<float *>row(&x, i), x.shape[1])
             if not is_ordinary(square):
                 break
-            scale(<float *>row(&x, i), x.shape[1], 1 / sqrtf(square), <float *>row(&y, i))
+            rescale(<float *>row(&x, i), x.shape[1], 1 / sqrtf(square), <float *>row(&y, i))
     return out if is_ordinary(square) else None

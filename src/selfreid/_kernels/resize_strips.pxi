@@ -1,0 +1,236 @@
+# A strip of VECTOR_BYTES output rows is blended vertically, transposed so that its rows lie across
+# the lanes, blended horizontally and transposed back. The channels come apart on the way, for free.
+
+cdef enum:
+    LONGEST = 65535  # of any side; it bounds the scratch memory and every product below
+    WIDEST_PIXEL = 8  # bytes; a row whose pixels lie further apart is packed first
+    COLUMN = 3 * VECTOR_BYTES  # the bytes of one column of a strip
+    AHEAD = 3072  # bytes of the source that are fetched early
+
+
+cdef struct Source:
+    const uint8_t *red  # of the top left pixel
+    Py_ssize_t height, width
+    Py_ssize_t row, pixel, channel  # strides in bytes, of either sign
+
+
+cdef struct Filter:
+    Py_ssize_t taps  # source pixels in each output pixel
+    int *first  # per output pixel
+    uint16_t *weights  # `taps` per output pixel, which sum to 256
+
+
+cdef inline Py_ssize_t most_taps(Py_ssize_t source, Py_ssize_t size) noexcept nogil:
+    cdef unsigned int divisor = source, rest = size
+    if source < size:
+        return min(source, 2)
+    while rest:
+        divisor, rest = rest, divisor % rest
+    # A window starts at most (size - divisor) / size of the way into a pixel.
+    return (source + 2 * size - divisor - 1) // size
+
+
+cdef void plan(Filter *f, Py_ssize_t source, Py_ssize_t size) noexcept nogil:
+    """Fill in a filter. Positions count in units of which a source pixel has 2 * size."""
+    cdef Py_ssize_t unit = 2 * size, window = 2 * max(source, size)
+    cdef Py_ssize_t i, tap, left, first, covered, before
+    # Multiplying by these gives exact quotients, of dividends below 2 ** 33 and 2 ** 26.
+    cdef double per_unit = 1.0 / unit
+    cdef int64_t per_window = (<int64_t>1 << 44) // window + 1
+    if source == size or source == 2 * size:  # the commonest cases, which need no rounding
+        for i in range(size):
+            f.first[i] = i * f.taps
+        for i in range(source):
+            f.weights[i] = 256 // f.taps
+        return
+    for i in range(size):
+        left = (2 * i + 1) * source - window // 2
+        first = min(<Py_ssize_t>((max(left, 0) + 0.5) * per_unit), source - f.taps)
+        f.first[i] = first
+        before = 0
+        for tap in range(f.taps - 1):
+            covered = min(max((first + tap + 1) * unit - left, 0), window)
+            covered = (256 * covered + window // 2) * per_window >> 44
+            f.weights[i * f.taps + tap] = covered - before
+            before = covered
+        f.weights[(i + 1) * f.taps - 1] = 256 - before
+
+
+cdef inline void blend(
+    const uint8_t *source, Py_ssize_t step, const uint16_t *weights, Py_ssize_t taps, uint8_t *out
+) noexcept nogil:
+    """One vector: the weighted mean of `taps` vectors that are `step` bytes apart."""
+    # `both` sums whole 16-bit lanes and wraps; less the odd bytes' share, it sums the even ones.
+    cdef u16v both = splat_u16(0x8080), odd = splat_u16(128), pair, weight
+    cdef Py_ssize_t tap
+    if taps == 2 and weights[0] == 128:
+        store_u8(out, mean_u8(load_u8(source), load_u8(source + step)))
+        return
+    for tap in range(taps):
+        pair, weight = load_u16(source + tap * step), splat_u16(weights[tap])
+        both += pair * weight
+        odd += (pair >> 8) * weight
+    store_u16(out, ((both - (odd << 8)) >> 8) | (odd & 0xFF00))
+
+
+cdef inline void blend_line(
+    const uint8_t *source, Py_ssize_t step, const uint16_t *weights, Py_ssize_t taps,
+    uint8_t *out, Py_ssize_t length,
+) noexcept nogil:
+    """`blend` along `length` bytes, at least a vector's worth, reading none beyond them."""
+    cdef uint16_t[4] held  # a copy that `out` cannot alias, so that it stays in registers
+    cdef Py_ssize_t x = 0
+    if taps <= 4:
+        memcpy(held, weights, 2 * taps)
+        weights = held
+    while x < length - VECTOR_BYTES:
+        blend(source + x, step, weights, taps, out + x)
+        x += VECTOR_BYTES
+    blend(source + length - VECTOR_BYTES, step, weights, taps, out + length - VECTOR_BYTES)
+
+
+cdef inline void blend_lines(
+    const uint8_t *lines, Py_ssize_t step, Filter f, Py_ssize_t start, Py_ssize_t count,
+    uint8_t *out, Py_ssize_t length, Py_ssize_t out_step,
+) noexcept nogil:
+    """Make `count` output rows or columns from `start`, each of `length` bytes."""
+    cdef const uint8_t *source
+    cdef const uint16_t *weights
+    cdef Py_ssize_t i
+    for i in range(start, start + count):
+        source, weights = lines + f.first[i] * step, f.weights + i * f.taps
+        # A constant count lets the compiler unroll the commonest filters.
+        if f.taps == 1:
+            memcpy(out, source, length)
+        elif f.taps == 2:
+            blend_line(source, step, weights, 2, out, length)
+        elif f.taps == 3:
+            blend_line(source, step, weights, 3, out, length)
+        elif f.taps == 4:
+            blend_line(source, step, weights, 4, out, length)
+        else:
+            blend_line(source, step, weights, f.taps, out, length)
+        out += out_step
+
+
+cdef void blend_strip(
+    const uint8_t *rows, Py_ssize_t step, Py_ssize_t height, Filter down, Py_ssize_t start,
+    Py_ssize_t count, uint8_t *out, Py_ssize_t length, Py_ssize_t out_step,
+) noexcept nogil:
+    """Make `count` output rows."""
+    # The CPU fetches packed rows early by itself, but not those of a box in a wider frame.
+    cdef Py_ssize_t lead = AHEAD // length if labs(step) > length + 64 else 0
+    cdef Py_ssize_t fetched = down.first[start] + lead, i, x
+    for i in range(start, start + count):
+        while lead and fetched < min(down.first[i] + down.taps + lead, height):
+            for x in range(0, length + 63, 64):
+                prefetch(rows + fetched * step + x)
+            fetched += 1
+        blend_lines(rows, step, down, i, 1, out + (i - start) * out_step, length, out_step)
+
+
+cdef void write_strip(
+    const uint8_t *columns, Py_ssize_t step, Filter across, uint8_t *out, Py_ssize_t plane,
+    Py_ssize_t rows, Py_ssize_t width,
+) noexcept nogil:
+    """Finish a strip whose source columns, of three vectors each, are `step` bytes apart."""
+    cdef uint8_t[16 * COLUMN] blended
+    cdef uint8_t[16 * VECTOR_BYTES] edge
+    cdef Py_ssize_t x, y, c, count
+    for x in range(0, width, 16):
+        count = min(16, width - x)
+        blend_lines(columns, step, across, x, count, blended, COLUMN, COLUMN)
+        for c in range(3):
+            if count == 16 and rows == VECTOR_BYTES:
+                lanes_to_rows(&blended[c * VECTOR_BYTES], COLUMN, out + c * plane + x, width)
+            else:
+                lanes_to_rows(&blended[c * VECTOR_BYTES], COLUMN, edge, 16)
+                for y in range(rows):
+                    memcpy(out + c * plane + y * width + x, &edge[16 * y], count)
+
+
+cdef inline void pack_row(
+    const uint8_t *red, Py_ssize_t count, Py_ssize_t pixel, Py_ssize_t channel, uint8_t *out
+) noexcept nogil:
+    cdef Py_ssize_t x
+    for x in range(count):
+        out[3 * x], out[3 * x + 1], out[3 * x + 2] = (
+            red[x * pixel], red[x * pixel + channel], red[x * pixel + 2 * channel]
+        )
+
+
+cdef Source pack(Source s, uint8_t *out, Py_ssize_t step) noexcept nogil:
+    cdef Py_ssize_t y
+    for y in range(s.height):
+        if s.pixel == 1:  # a view of planes, as from a tensor; the constant lets this vectorise
+            pack_row(s.red + y * s.row, s.width, 1, s.channel, out + y * step)
+        else:
+            pack_row(s.red + y * s.row, s.width, s.pixel, s.channel, out + y * step)
+    return Source(out, s.height, s.width, step, 3, 1)
+
+
+cdef void split_channels(
+    const uint8_t *pixels, Py_ssize_t count, uint8_t *first, uint8_t *second, uint8_t *third
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        first[i], second[i], third[i] = pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]
+
+
+cdef int resize(Source s, uint8_t *out, Py_ssize_t height, Py_ssize_t width) except -1 nogil:
+    cdef Py_ssize_t area = height * width
+    if s.height == height and s.width == width and s.row == 3 * width and s.pixel == 3:
+        if labs(s.channel) == 1:
+            split_channels(
+                s.red + s.channel - 1, area, out + area - s.channel * area, out + area,
+                out + area + s.channel * area,
+            )
+            return 0
+    cdef Py_ssize_t length = (s.width - 1) * labs(s.pixel) + 3  # of a row
+    cdef bint in_place = labs(s.channel) == 1 and VECTOR_BYTES <= length <= WIDEST_PIXEL * s.width
+    if not in_place:
+        length = max(3 * s.width, VECTOR_BYTES)
+    cdef Py_ssize_t padded = (length + 63) & ~63
+    cdef Filter down, across
+    down.taps, across.taps = most_taps(s.height, height), most_taps(s.width, width)
+
+    cdef void *memory = malloc(
+        64 + 2 * VECTOR_BYTES * padded + height * (4 + 2 * down.taps)
+        + width * (4 + 2 * across.taps) + (0 if in_place else s.height * length)
+    )
+    if memory == NULL:
+        with gil:
+            raise MemoryError
+    cdef uint8_t *strip = <uint8_t *>((<uintptr_t>memory + 63) & ~63)
+    cdef uint8_t *columns = strip + VECTOR_BYTES * padded
+    down.first = <int *>(columns + VECTOR_BYTES * padded)
+    across.first = down.first + height
+    down.weights = <uint16_t *>(across.first + width)
+    across.weights = down.weights + height * down.taps
+    if not in_place:
+        s = pack(s, <uint8_t *>(across.weights + width * across.taps), length)
+    plan(&down, s.height, height)
+    plan(&across, s.width, width)
+
+    cdef Py_ssize_t left = max(0, (1 - s.width) * s.pixel)  # where the first pixel is in its row
+    cdef const uint8_t *top = s.red + s.channel - 1 - left
+    cdef const uint8_t *blended
+    cdef Py_ssize_t y = 0, x, at, rows, step
+    out += area - s.channel * area  # the plane of the channel that comes first in memory
+    while y < height:
+        rows = min(VECTOR_BYTES, height - y)
+        if s.height == height and rows == VECTOR_BYTES:
+            blended, step = top + y * s.row, s.row
+        else:
+            blend_strip(top, s.row, s.height, down, y, rows, strip, length, padded)
+            blended, step = strip, padded
+        for x in range(0, length, 16):
+            at = min(x, length - 16)
+            rows_to_lanes(blended + at, step, columns + at * VECTOR_BYTES)
+        write_strip(
+            columns + left * VECTOR_BYTES, s.pixel * VECTOR_BYTES, across, out + y * width,
+            s.channel * area, rows, width,
+        )
+        y += rows
+    free(memory)
+    return 0
