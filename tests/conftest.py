@@ -35,3 +35,17 @@ def real_data():
 def level(request):
     """Each CPU level that this machine runs, for `_kernels.load(name, level)`."""
     return request.param
+
+
+@pytest.fixture
+def database():
+    """A connection string whose schema is this test's own, or a skip without a server."""
+    if not (server := os.environ.get("SELFREID_POSTGRES")):
+        pytest.skip("needs PostgreSQL with pgvector: source .ci/postgres.sh")
+    import psycopg
+
+    schema = f"selfreid_test_{os.urandom(4).hex()}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {schema}")
+        yield psycopg.conninfo.make_conninfo(server, options=f"-c search_path={schema},public")
+        connection.execute(f"DROP SCHEMA {schema} CASCADE")

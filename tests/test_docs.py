@@ -1,22 +1,46 @@
 """Runs each page's snippets in order, in a folder of synthetic files with the names they use."""
 
+import argparse
+import os
 import re
 import runpy
 import shlex
 import shutil
+import subprocess
 import sys
+from importlib import import_module
+from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
+import filmed
+import numpy as np
 import pytest
 from PIL import Image
 
+import selfreid
 from selfreid import Model, synthetic
-from selfreid.cli import main
+from selfreid.cli import COMMANDS, main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# Installing and building are run by .ci/run, and the pgvector example by its own test.
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+# Installing and building are run by .ci/run; benchmarks and pgvector have their own tests below.
 ELSEWHERE = re.compile(r"pip install|apt-get|\.ci/|scripts/|export |benchmarks|with_pgvector")
+# What makes each script that the pages name as quick as it can be.
+SMALLEST = {
+    "accuracy": "--trials 1 --only unfitted rounding",
+    "deep_sort": "",
+    "dusk": "--trials 1",
+    "false_accepts": "--trials 1 --data viper",
+    "fit_scale": "--people 8 --cameras 2 --images 1",
+    "linking": "--trials 1",
+    "osnet": "",
+    "paper_figures": "--trials 1",
+}
+# Methods that the library's own modules call, and users do not.
+BETWEEN_MODULES = {"adopt", "check_fingerprint", "space", "strangers"}
+SCRIPTS = dict(re.findall(r"python benchmarks/(\w+)\.py([^`\n#&]*)", MANUAL))
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +64,8 @@ def files(tmp_path_factory):
         ]
     for name in ("manifest.csv", "other-people.csv", "staff.csv"):
         (folder / name).write_text("\n".join(lines))
-    for crop, name in zip(crops, ("probe.jpg", "people/a.jpg", "today/b.jpg"), strict=False):
+    pictures = "probe.jpg", "people/a.jpg", "today/b.jpg", "ann/c.jpg", "unknown.jpg"
+    for crop, name in zip(crops, pictures, strict=False):
         save(crop, name)
     Model(dim=32).fit(crops, ids, names, color="rgb").save(folder / "site.npz")
     (folder / "examples").symlink_to(ROOT / "examples")
@@ -70,6 +95,100 @@ def test_snippets_run(page, files, tmp_path, monkeypatch):
             for line in code.replace("\\\n", " ").splitlines():
                 if line.strip() and not ELSEWHERE.search(line):
                     run_line(line, monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def little_data(real_data, tmp_path_factory):
+    """The real data's layout, with 120 of VIPeR's people, 38 of WARD's, and a tenth of PETS2009."""
+    av, folder = pytest.importorskip("av"), tmp_path_factory.mktemp("data")
+    (folder / "prid2011").symlink_to(real_data("prid2011"))
+    ward = selfreid.Dataset.open(real_data("ward"))
+    rows = np.column_stack([[os.path.abspath(p) for p in ward.paths], ward.ids, ward.cameras])
+    rows = rows[np.isin(ward.ids, np.unique(ward.ids)[:38])]
+    (folder / "ward").mkdir()
+    (folder / "ward" / "manifest.csv").write_text(
+        "\n".join(["path,id,camera", *map(",".join, rows)])
+    )
+    for camera in ("cam_a", "cam_b"):
+        (folder / "viper" / camera).mkdir(parents=True)
+        for file in sorted((real_data("viper") / camera).glob("*.bmp"))[:120]:
+            (folder / "viper" / camera / file.name).symlink_to(file)
+
+    (folder / "pets2009" / "gt").mkdir(parents=True)
+    boxes = np.loadtxt(real_data("pets2009") / "gt" / "gt.txt", delimiter=",")
+    boxes = boxes[boxes[:, 0] % 10 == 1]
+    boxes[:, 0] = boxes[:, 0] // 10 + 1
+    np.savetxt(folder / "pets2009" / "gt" / "gt.txt", boxes, "%g", ",")
+    with av.open(real_data("pets2009") / "video.mp4") as video:
+        frames = [f.to_ndarray(format="rgb24") for f in islice(video.decode(video=0), 0, None, 10)]
+    filmed.site()["write_video"](folder / "pets2009" / "video.mp4", np.array(frames))
+    return folder
+
+
+@pytest.mark.resources
+@pytest.mark.parametrize("name", sorted(SCRIPTS.keys() - {"report"}))
+def test_benchmark_scripts_run_at_their_smallest(name, request, tmp_path):
+    if package := {"deep_sort": "deep_sort_realtime", "osnet": "onnx"}.get(name):
+        pytest.importorskip(package)
+    data = tmp_path if name in ("fit_scale", "osnet") else request.getfixturevalue("little_data")
+    if name == "false_accepts":  # whose galleries are of fixed sizes
+        data = request.getfixturevalue("real_data")("viper").parent
+    places = {"DATA": data, "VIPeR": data / "viper"}
+    words = [places.get(word, word) for word in f"{SCRIPTS[name]} {SMALLEST[name]}".split()]
+    printed = subprocess.check_output(
+        [sys.executable, ROOT / "benchmarks" / f"{name}.py", *words],
+        cwd=tmp_path,
+        env={**os.environ, "SELFREID_DATA": str(data)},
+    )
+    assert re.search(rb"\d", printed) or any(tmp_path.iterdir())
+
+
+@pytest.mark.resources
+def test_the_report_rewrites_a_copy_of_the_speed_page(tmp_path):
+    for package in ("pytest_benchmark", "cv2", "faiss", "onnxruntime", "sklearn", "matplotlib"):
+        if not find_spec(package):
+            pytest.skip(f"needs {package}, of the bench extra")
+    for folder in ("benchmarks", "docs"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    one = ["benchmarks/test_score.py", "-k", "316"]
+    for words in (
+        ["-m", "pytest", *one, "--benchmark-json=results.json"],
+        ["benchmarks/report.py", "results.json"],
+    ):
+        subprocess.check_call([sys.executable, *words], cwd=tmp_path)
+    page = (tmp_path / "docs" / "speed.md").read_text()
+    assert "\n| score" in page and "\n| embed" not in page
+
+
+def test_the_sql_is_the_examples():
+    (query,) = re.findall(r"```sql\n(.*?)```", MANUAL, re.S)
+    filled = query.replace("$1", "%s::vector").replace("LIMIT 10", "LIMIT %s")
+    example = (ROOT / "examples" / "with_pgvector.py").read_text()
+    assert " ".join(filled.split()) in " ".join(example.split())
+
+
+def test_the_pgvector_lines_run(database, files, monkeypatch, capsys):
+    monkeypatch.chdir(files)
+    for line in re.findall(r"^python examples/with_pgvector.*", MANUAL, re.M):
+        line = line.replace('"dbname=people"', shlex.quote(database))
+        run_line(line.replace("ann/*.jpg", "ann/c.jpg"), monkeypatch)
+    assert "unknown.jpg\tann\t" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", sorted(set(selfreid.__all__) - {"__version__"}))
+def test_every_public_call_is_in_the_manual(name):
+    public = getattr(selfreid, name)
+    members = [m for m in vars(public) if m[0] != "_"] if isinstance(public, type) else []
+    missing = [m for m in (name, *members) if not re.search(rf"[`.]{m}[`(. ]", MANUAL)]
+    assert set(missing) <= BETWEEN_MODULES
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_option_is_in_the_manual(command):
+    import_module(f"selfreid.cli.{command}").add_arguments(parser := argparse.ArgumentParser())
+    pages = "".join((ROOT / "docs" / f"{p}.md").read_text() for p in ("commands", "recordings"))
+    options = re.findall(r"(?<=[ \[])--?[a-z][a-z-]*", parser.format_usage())
+    assert [o for o in options if o != "-h" and not re.search(rf"{o}[` \n]", pages)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

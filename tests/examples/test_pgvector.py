@@ -27,15 +27,6 @@ def model():
     return Model().fit(*synthetic.people(40), color="rgb", thresholds=False)
 
 
-@pytest.fixture
-def database():
-    server, schema = os.environ["SELFREID_POSTGRES"], f"selfreid_test_{os.urandom(4).hex()}"
-    with psycopg.connect(server, autocommit=True) as connection:
-        connection.execute(f"CREATE SCHEMA {schema}")
-        yield psycopg.conninfo.make_conninfo(server, options=f"-c search_path={schema},public")
-        connection.execute(f"DROP SCHEMA {schema} CASCADE")
-
-
 def test_the_top_ten_are_the_gallerys(database, model):
     rows = model.embed(CROPS, color="rgb", camera=CAMERAS)
     probes, entries = rows[CAMERAS == 0], rows[CAMERAS == 1]
