@@ -19,7 +19,7 @@ cdef enum:
     BLOCK_QUAD = 4 * BLOCK  # bytes in four dimensions of a block
     ROW_ZERO = 64  # a row's codes are stored plus this, as 1..127
     CODED_PROBES = 5  # in a tile: 10 sums and their operands fill AVX2's 16 registers
-    CHUNK = 1024  # rows whose sums are taken at a time, at most
+    CHUNK = 1024  # rows whose sums are taken at a time, at most: 32 strides
     SUMS = CHUNK + 16  # room for one probe's; 4 KiB apart, they would compete for cache sets
 
 cdef struct Code:

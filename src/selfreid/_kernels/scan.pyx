@@ -14,8 +14,9 @@ from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memmove, memset
 
 from selfreid._kernels.simd cimport (
-    VECTOR_BYTES, dot_narrow, greater_bits, greater_i32, i32v, load_i32, load_u8, min_f32, narrowv,
-    round_i32, splat_i32, splat_quad, splat_u8, store_i32, to_f32, u8v, widen_dot, widen_i16,
+    VECTOR_BYTES, dot_narrow, greater_bits, greater_i32, i32v, load_i32, load_u8, lowest_bit,
+    min_f32, narrowv, round_i32, splat_i32, splat_quad, splat_u8, store_i32, to_f32, u8v, widen_dot,
+    widen_i16,
 )
 
 import mmap

@@ -251,12 +251,12 @@ cdef inline void collect(
     One that only equals it would lose the tie, since the k best so far all came earlier.
     """
     cdef Query q = query[0]  # a copy, which the compiler knows that no store below can change
-    cdef Py_ssize_t other = q.probe.part * s.entries.capacity, at, i, j, count = 0
+    cdef Py_ssize_t other = q.probe.part * s.entries.capacity, at, i, j
     cdef const float *scales = s.scales + first
     cdef const float *squares = s.entries.squares + first
     cdef const float *bias = s.entries.bias + first
     cdef const int *other_sums = sums + CODED_PROBES * SUMS * (m.categories > 0)
-    cdef int promising[CHUNK]
+    cdef unsigned int promising = 0  # a bit for each stride, since a branch would be mispredicted
     cdef f32v dot, other_dot, bound, least, threshold = splat_f32(q.found.threshold)
     for at from 0 <= at < size by STRIDE:
         least = threshold
@@ -269,15 +269,13 @@ cdef inline void collect(
             bound = finish(m, &q.probe, dot, other_dot, squares + j, squares + other + j, bias + j)
             store_f32(sums + j, bound)
             least = min_f32(least, bound) if i else bound
-        promising[count] = at  # noted without a branch, which would be mispredicted
-        count += greater_bits(threshold, least) != 0
-    if count:
-        enlist(s, &query.found, <float *>sums, first, promising, count)
+        promising |= <unsigned int>(greater_bits(threshold, least) != 0) << <size_t>at // STRIDE
+    if promising:
+        enlist(s, &query.found, <float *>sums, first, promising)
 
 
 cdef void enlist(
-    const Search *s, Shortlist *found, const float *bounds, Py_ssize_t first,
-    const int *strides, Py_ssize_t stride_count,
+    const Search *s, Shortlist *found, const float *bounds, Py_ssize_t first, unsigned int strides
 ) noexcept nogil:
     """Add the entries with a bound below the threshold, in these strides of a chunk."""
     cdef int *entries = found.entries + found.waiting
@@ -286,8 +284,9 @@ cdef void enlist(
     cdef Py_ssize_t i, j, count = 0
     cdef unsigned int below, chosen
     cdef int at
-    for i in range(stride_count):
-        at = strides[i]
+    while strides:
+        at = lowest_bit(strides) * STRIDE
+        strides &= strides - 1
         chosen = chosen_bits(s, first + at)
         for j from 0 <= j < STRIDE by LANES:
             below = greater_bits(threshold, load_f32(bounds + at + j))
