@@ -19,6 +19,7 @@ cdef enum:
     BLOCK_QUAD = 4 * BLOCK  # bytes in four dimensions of a block
     ROW_ZERO = 64  # a row's codes are stored plus this, as 1..127
     CODED_PROBES = 5  # in a tile: 10 sums and their operands fill AVX2's 16 registers
+    AHEAD = 1024  # floats
     CHUNK = 1024  # rows whose sums are taken at a time, at most: 32 strides
     SUMS = CHUNK + 16  # room for one probe's; 4 KiB apart, they would compete for cache sets
 
@@ -34,9 +35,8 @@ cdef struct CodedPart:
     float slack
 
 
-cdef inline float scale_of(
-    const float *x, Py_ssize_t width, float peak, float half_length
-) noexcept nogil:
+cdef inline float scale_of(const float *x, Py_ssize_t width, bint is_row) noexcept nogil:
+    cdef float peak = 63 if is_row else 127, half_length = 160 if is_row else 204
     cdef float lanes[LANES]
     cdef float halves[2]
     cdef float longest = 0, highest = 0
@@ -64,7 +64,7 @@ cdef inline float scale_of(
 
 
 cdef inline Code encode(
-    const float *x, Py_ssize_t width, bint is_row, unsigned char *out
+    const float *x, Py_ssize_t width, float scale, bint is_row, unsigned char *out
 ) noexcept nogil:
     """Write a part's codes: a row's into its place in a block, a probe's side by side."""
     cdef int rounded[SEGMENT]
@@ -73,12 +73,12 @@ cdef inline Code encode(
     cdef f32v y, error, lengths = splat_f32(0), errors = splat_f32(0)
     cdef i32v c
     cdef Py_ssize_t start, size, at
-    cdef Code code
-    code.scale = scale_of(x, width, 63 if is_row else 127, 160 if is_row else 204)
-    cdef float inverse = 1 / code.scale
+    cdef float inverse = 1 / scale
     for start from 0 <= start < width by SEGMENT:
         size = min(<Py_ssize_t>SEGMENT, width - start)
         for at from 0 <= at < size by LANES:
+            if is_row:  # rows come one after another, and memory is slow to start on them
+                prefetch(x + start + at + AHEAD)
             y = load_some(x + start + at, size - at) * splat_f32(inverse)
             c = round_i32(y)
             error = y - to_f32(c)
@@ -90,13 +90,12 @@ cdef inline Code encode(
         for at from 0 <= at < size by 4:
             memcpy(out + (start + at) * (BLOCK if is_row else 1), codes + at, 4)
     store_sums(sums, lengths, errors, lengths, errors)
-    code.length, code.error = sqrtf(sums[0]), sqrtf(sums[1])
-    return code
+    return Code(scale, sqrtf(sums[0]), sqrtf(sums[1]))
 
 
 cdef void encode_probe(const float *x, Py_ssize_t width, Code worst, CodedPart *out) noexcept nogil:
     """`worst` holds the largest length and error among the rows that the probe will meet."""
-    cdef Code code = encode(x, width, False, <unsigned char *>out.codes)
+    cdef Code code = encode(x, width, scale_of(x, width, False), False, <unsigned char *>out.codes)
     cdef int lanes[LANES]
     cdef narrowv total
     cdef Py_ssize_t start, stop, at

@@ -180,6 +180,10 @@ cdef class Keys:
             self.used += 1
             self.live += 1
 
+    def close(self):
+        """Take no more entries."""
+        self.capacity = self.used
+
     cdef void discard(self, int owner) noexcept:
         """Forget a key. Its chain of entries stays readable."""
         if self.tags[owner] >= HASHED:

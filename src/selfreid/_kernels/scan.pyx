@@ -100,28 +100,31 @@ cdef class Index:
             usable = self.store(<float *>given.data, biases, count, at)
         return usable
 
-    def add_briefly(self, rows, keys, References references):
+    def add_briefly(self, rows, keys, References references, set users not None):
         """`write` and `keys.extend` in one step under the GIL. Returns True for each row.
 
         Returns None, and adds nothing, unless the rows are few, plain and usable, there is room
-        for them, and the keys are plain too. No search or other change may be under way.
+        for them, the keys are plain too, and the index has no other `users`.
         """
         cdef const float *given
         cdef float biases[BRIEF_ROWS]
         cdef Py_ssize_t dim = self.metric.dim, count = plain_rows(rows, dim, &given)
-        if not 0 < count <= min(<Py_ssize_t>BRIEF_ROWS, self.keys.capacity - self.keys.used):
+        if not 0 < count <= BRIEF_ROWS:
             return None
         if is_key(keys):
             keys = [keys] * count
         cdef Batch batch = Batch(keys) if are_plain(keys) else None
         if batch is None or batch.count != count:
             return None
+        enrolled = new_array(1, count, 0, cnp.NPY_BOOL)
+        memset(cnp.PyArray_DATA(enrolled), 1, count)
+        # Making an object can let another thread in, and none is made after this.
+        if users or count > self.keys.capacity - self.keys.used:
+            return None
         if references is not None:
             references.fill(given, count, dim, biases, True)
         if not self.store(given, NULL if references is None else biases, count, self.keys.used):
             return None
-        enrolled = new_array(1, count, 0, cnp.NPY_BOOL)
-        memset(cnp.PyArray_DATA(enrolled), 1, count)
         self.keys.append(batch)
         return enrolled
 
@@ -141,7 +144,7 @@ cdef class Index:
     cdef bint store_tile(self, const float *rows, Py_ssize_t count, Py_ssize_t at) noexcept nogil:
         cdef Metric m = self.metric
         cdef unsigned char states[ITEMS]
-        cdef Py_ssize_t entry, part
+        cdef Py_ssize_t i, part
         cdef Code code
         cdef Code *worst
         if measure(&m, rows, count, NULL, 0, states):
@@ -150,15 +153,18 @@ cdef class Index:
             memmove(&self._rows[at, 0], rows, count * m.dim * sizeof(float))
         if not m.unit:
             measure(&m, rows, count, &self.squares[0, at], self.squares.shape[1], states)
-        for entry in range(at, at + count):
-            for part in range(1 + m.categories):
+        for part in range(1 + m.categories):
+            worst = <Code *>&self.worst[part, 0]
+            for i in range(count):  # apart, since each scale is a long wait for few operations
+                self.scales[part, at + i] = scale_of(rows + i * m.dim, m.width, True)
+            for i in range(count):
                 code = encode(
-                    &self._rows[entry, part * m.width], m.width, True, self.code(entry, part)
+                    rows + i * m.dim, m.width, self.scales[part, at + i], True,
+                    self.code(at + i, part),
                 )
-                self.scales[part, entry] = code.scale
-                worst = <Code *>&self.worst[part, 0]
                 worst.length = max(worst.length, code.length)
                 worst.error = max(worst.error, code.error)
+            rows += m.width
         return True
 
     cdef inline unsigned char *code(self, Py_ssize_t entry, Py_ssize_t part) noexcept nogil:

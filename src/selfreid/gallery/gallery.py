@@ -45,7 +45,7 @@ class Gallery:
             raise TypeError(f"a gallery needs a selfreid.Model, not {type(model).__name__}")
         self.model = model
         self._fingerprint, self._space = model.fingerprint, model.space
-        self._references = self._space.reverse_term
+        self._reverse = self._space.reverse_term
         self._turns = Turns()
         self._dim = self._space.dim  # None until the first entry, if the model takes any width
         self._index = scan.Index(self._space.form(self._dim or 1), 1)
@@ -77,11 +77,9 @@ class Gallery:
         """
         self.model.check_fingerprint(self._fingerprint, "Gallery")
         if workers == 1 and self._dim:
-            with self._turns.lock:
-                if not self._turns.readers:
-                    enrolled = self._index.add_briefly(embeddings, keys, self._references)
-                    if enrolled is not None:
-                        return enrolled
+            enrolled = self._index.add_briefly(embeddings, keys, self._reverse, self._turns.users)
+            if enrolled is not None:
+                return enrolled
         rows = self._space.rows(embeddings, "embeddings", self._dim)
         keys, bias = as_keys(keys, len(rows)), self._space.bias_of(rows, workers)
         if self._append(rows, bias, keys):
@@ -96,12 +94,14 @@ class Gallery:
         """Remove every entry of one key or several. If any is absent: KeyError, and no change."""
         self.model.check_fingerprint(self._fingerprint, "Gallery")
         keys = as_keys(keys)
-        with self._turns.lock:
-            self._turns.wait_for_readers()
+
+        def change() -> None:
             index = self._index
             index.remove(keys)
             if 4 * (index.keys.used - index.keys.live) > index.keys.live + 256:
                 self._index = self._rebuilt(index.dim, 0)
+
+        self._turns.write(change)
 
     def search(self, embeddings: Any, k: int = 10, among: Any = None, *, workers: int = 1) -> Hits:
         """The k nearest keys to each row, each by its nearest entry.
@@ -198,10 +198,8 @@ class Gallery:
 
     def _append(self, rows: Floats, bias: Floats | None, keys: Keys) -> bool:
         """Enrol every row, or return False and enrol none if one is not usable."""
-        if not len(rows):
-            return True
-        with self._turns.lock:
-            self._turns.wait_for_readers()
+
+        def change() -> bool:
             index, dim, usable = self._index, rows.shape[1], True
             if dim != self._dim:
                 self._space.rows(rows, "embeddings", self._dim)  # another thread may have set it
@@ -221,6 +219,8 @@ class Gallery:
                 index.keys.extend(keys)
             return usable
 
+        return not len(rows) or self._turns.write(change)
+
     def _rebuilt(self, dim: int, extra: int) -> scan.Index:
         """The live entries in a new index, with room for `extra` more and at least half again.
 
@@ -228,7 +228,8 @@ class Gallery:
         more room, which takes no memory until it is used.
         """
         old, live = self._index, self._index.keys.live
-        room = max(live // 2, min(4 * live + 128, _SMALL_FLOATS // dim)) + 1
+        old.keys.close()  # a brief add may already be on its way to it
+        room = max(live // 2, min(8 * live + 256, _SMALL_FLOATS // dim)) + 1
         new = scan.Index(self._space.form(dim), live + extra + room)
 
         def move(start: int, stop: int) -> None:

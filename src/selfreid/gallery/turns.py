@@ -14,12 +14,12 @@ T = TypeVar("T")
 class Turns:
     """Readers run side by side and a writer runs alone. A waiting writer holds up new readers.
 
-    A writer holds `lock` throughout, and first calls `wait_for_readers` if there are `readers`.
+    While `users` is empty, neither is at work.
     """
 
     def __init__(self) -> None:
-        self.lock = RLock()
-        self.readers: set[LockType] = set()
+        self._entrance = RLock()
+        self.users: set[LockType] = set()
         _everyone.add(self)
 
     def read(self, job: Callable[[], T]) -> T:
@@ -27,24 +27,27 @@ class Turns:
         busy = allocate_lock()
         try:
             with busy:
-                with self.lock:
-                    self.readers.add(busy)
+                with self._entrance:
+                    self.users.add(busy)
                 return job()
         finally:
-            self.readers.discard(busy)
+            self.users.discard(busy)
 
-    def wait_for_readers(self) -> None:
-        for busy in tuple(self.readers):
-            with busy:
-                pass
+    def write(self, job: Callable[[], T]) -> T:
+        """Run `job` alone."""
+        with self._entrance:
+            for busy in tuple(self.users):
+                with busy:
+                    pass
+            return self.read(job)
 
 
 def _after_fork() -> None:
     # The threads that held these are not in the child. A change takes effect in one step under the
     # GIL, so whatever they were in the middle of has either happened or not.
     for turns in _everyone:
-        turns.lock = RLock()
-        turns.readers = set()
+        turns._entrance = RLock()
+        turns.users = set()
 
 
 _everyone: WeakSet[Turns] = WeakSet()
