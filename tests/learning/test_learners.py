@@ -7,8 +7,9 @@ from scipy.spatial.distance import cdist
 
 from selfreid.learning.fisher import Fisher
 from selfreid.learning.kissme import kissme
-from selfreid.learning.lfda import lfda, local_scatters, shrunk
+from selfreid.learning.lfda import lfda, local_scatters
 from selfreid.learning.pca import Components
+from selfreid.learning.scatters import shrunk
 
 
 def labelled(seed, people=12, width=6, most=5):
@@ -87,14 +88,15 @@ def test_fisher_takes_rows_as_zero_in_the_coordinates_that_only_pieces_have():
     np.testing.assert_allclose(narrow @ narrow.T, wide @ wide.T, atol=1e-4)
 
 
-def test_narrowing_is_exact_at_its_own_ridge():
-    rows, person = labelled(6, people=40, width=30)
-    fisher = Fisher(rows.astype(np.float32), person, np.empty((0, 30), np.float32))
-    before = fisher.solve(0.3, 5)
-    fisher.narrow(0.3, 6)
-    after = fisher.solve(0.3, 30)
-    assert after.shape == (30, 6)
-    np.testing.assert_allclose(after[:, :5] @ after[:, :5].T, before @ before.T, atol=1e-4)
+def test_narrowing_keeps_the_best_directions():
+    rows, person = labelled(6, people=60, width=40)
+    fisher = Fisher(rows.astype(np.float32), person, np.empty((0, 40), np.float32))
+    before = fisher.solve(0.1, 4)
+    fisher.narrow(0.3, 16)
+    after = fisher.solve(0.1, 40)
+    assert after.shape == (40, 16)
+    error = after[:, :4] @ after[:, :4].T - before @ before.T
+    assert np.linalg.norm(error) < 0.15 * np.linalg.norm(before @ before.T)
 
 
 @pytest.mark.parametrize("shape", [(30, 8), (8, 30)])

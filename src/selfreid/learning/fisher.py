@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cholesky, qr, solve_triangular
 
 from selfreid.arrays import Floats, Ints
-from selfreid.learning.groups import averaging, scatter
+from selfreid.learning.groups import averaging
 from selfreid.learning.pca import Components
+from selfreid.learning.scatters import scatter
 
 PIECE_WEIGHT = 0.2
 
@@ -43,14 +44,16 @@ class Fisher:
         return whitening(found.axes * np.sqrt(ratio / (1 + ratio)), transposed=True)
 
     def narrow(self, ridge: float, count: int) -> None:
-        """Keep only the `count` combinations of means and pieces that matter most at this ridge.
+        """Keep about the `count` combinations of means and pieces that matter most at this ridge.
 
-        Solving is then quick, and stays exact at this ridge and close at those around it.
+        Solving is then quick, and gives nearly the same leading directions at nearby ridges.
         """
         if count < min(self._between.shape) // 2:
             whitened = _Whitening(self._within, ridge * self._variance)(self._between.T).T
-            found = Components(whitened, count)
-            self._between = (found.scores(whitened) / np.sqrt(found.energy)).T @ self._between
+            # Subspace iteration, which is a few products where an eigensolver would be slow.
+            mix = whitened @ whitened[np.argsort(np.linalg.norm(whitened, axis=1))[-count:]].T
+            mix = qr(whitened @ (whitened.T @ mix), mode="economic", check_finite=False)[0]
+            self._between = mix.T @ self._between
 
 
 class _Whitening:

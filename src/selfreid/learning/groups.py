@@ -10,8 +10,6 @@ from scipy import sparse
 
 from selfreid.arrays import Array, Ints
 
-CHUNK = 1024
-
 
 def numbered(*keys: Array) -> Ints:
     """Each row's group, counted from 0 in the order of the keys."""
@@ -45,17 +43,6 @@ def averaging(group: Ints) -> Any:
     return sparse.csc_array((shares, group, np.arange(len(group) + 1)), (len(sizes), len(group)))
 
 
-def chunks(count: int, size: int = CHUNK) -> Iterator[slice]:
+def chunks(count: int, size: int = 1024) -> Iterator[slice]:
     """Slices that cover ``range(count)``. They bound memory, and let Ctrl-C be heard."""
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
-
-
-def scatter(rows: Array, group: Ints, means: Array, weights: Array | None = None) -> Array:
-    """The sum of outer products of rows less their group's mean, with a weight for each group."""
-    total = np.zeros((rows.shape[1], rows.shape[1]), rows.dtype)
-    for chunk in chunks(len(rows), 2 * CHUNK):
-        residuals = rows[chunk] - means[group[chunk]]
-        if weights is not None:
-            residuals *= np.sqrt(weights[group[chunk], None])
-        total += residuals.T @ residuals
-    return total

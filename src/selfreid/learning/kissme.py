@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import eigh, inv
 
 from selfreid.arrays import Array, Ints
-from selfreid.learning.lfda import pair_scatters, shrunk
 from selfreid.learning.pca import signed
+from selfreid.learning.scatters import pair_scatters, shrunk
 
 
 def kissme(rows: Array, person: Ints, dim: int) -> Array:

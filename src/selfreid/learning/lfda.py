@@ -7,11 +7,11 @@ from scipy.linalg import eigh
 
 from selfreid._kernels import scan
 from selfreid.arrays import Array, Ints
-from selfreid.learning.groups import averaging, chunks, scatter
+from selfreid.learning.groups import chunks
 from selfreid.learning.pca import signed
+from selfreid.learning.scatters import pair_scatters, shrunk
 
 NEIGHBOUR = 7
-SHRINKAGE = 0.15
 
 
 def lfda(rows: Array, person: Ints, dim: int) -> Array:
@@ -42,20 +42,6 @@ def local_scatters(rows: Array, person: Ints) -> tuple[Array, Array]:
     within = rows.T @ (pulled / sizes[person, None])
     different = pair_scatters(rows, person)[1]
     return (different + rows.T @ pulled) / len(rows) - within, within
-
-
-def pair_scatters(rows: Array, person: Ints) -> tuple[Array, Array]:
-    """The sums of outer products of pairs' differences: within a person, and between people."""
-    # Over the pairs of a group, that sum is the group's size times its scatter.
-    same = scatter(rows, person, averaging(person) @ rows, np.bincount(person))
-    centred = rows - rows.mean(axis=0)
-    return same, len(rows) * (centred.T @ centred) - same
-
-
-def shrunk(matrix: Array, beside: Array) -> Array:
-    """`matrix`, moved towards a sphere. If it is zero, a tiny sphere in proportion to `beside`."""
-    size = max(np.trace(matrix), 1e-9 * np.trace(beside), 1e-30) / len(matrix)
-    return (1 - SHRINKAGE) * matrix + SHRINKAGE * size * np.eye(len(matrix))
 
 
 def _local_scale(rows: Array) -> Array:

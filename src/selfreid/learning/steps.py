@@ -24,7 +24,7 @@ from selfreid.strangers import Strangers
 
 
 def prepare(training: TrainingSet, settings: Settings) -> tuple[Reduced, Tuning]:
-    """PCA, and the choices that depend on the data."""
+    """The coordinates to learn in, and the choices that depend on the data."""
     if settings.published:
         return reduce_published(training), Tuning(0, settings.dim or PUBLISHED_COMPONENTS)
     choices = widths(training.descriptor is not None, settings.dim)

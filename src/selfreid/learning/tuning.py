@@ -74,7 +74,7 @@ class _Trial:
         training, rest = reduced.training, reduced.take(~held)
         self._choices = choices
         self._fisher = Fisher(rest.y, rest.training.person, rest.pieces)
-        self._fisher.narrow(RIDGES[USUAL], 5 * choices[-1] // 4)
+        self._fisher.narrow(RIDGES[USUAL], 3 * choices[-1] // 2)
         rows = np.flatnonzero(held)[fair_sample(training.track[held], MAX_HELD_OUT, 0)]
         self._y, self._person = reduced.y[rows], training.person[rows]
         self._probes = probe_rows(self._person, training.camera[rows])
