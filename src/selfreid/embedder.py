@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from selfreid import classifiers
-from selfreid._kernels import project
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.cameras import CameraMeans
 from selfreid.descriptors import Descriptor
@@ -40,20 +39,16 @@ class Embedder(NamedTuple):
             return parts
         embedded = np.empty((len(parts), parts.shape[1] + 1), np.float32)
         embedded[:, :-1] = parts
-        self.classifier(rows, parts[:, :width], usable, embedded[:, -1])
+        embedded[:, -1] = self.classifier(rows, parts[:, :width]) * usable
         return embedded
 
     def briefly(self, vectors: Any, camera: Any) -> Floats | None:
-        """Check and embed users' vectors in one step, or None if they need more."""
+        """Embed one plain array of users' vectors in one step, or None if it takes more."""
         blocks, projection, means, space, classifier = self
-        if classifier or (row := means.row(camera)) is None:
+        if type(vectors) is not np.ndarray or len(blocks) > 1 or classifier:
             return None
-        if len(blocks) > 1:
-            joined = project.join_briefly(vectors, False) if type(vectors) is tuple else None
-            if joined is None or tuple([block.shape[1] for block in vectors]) != blocks:
-                return None
-            vectors = joined
-        return projection.briefly(vectors, means.offsets, row, space.unit)
+        row = means.row(camera)
+        return None if row is None else projection.briefly(vectors, means.offsets, row, space.unit)
 
     def fields(self) -> dict[str, Any]:
         return {"blocks": list(self.blocks), **self.space.fields()}

@@ -58,11 +58,12 @@ def _table(
     number = above + 1
     try:
         for row in reader:
-            if above + reader.line_num > number and _swallows(row, separator):
+            last = above + reader.line_num
+            if last > number and _swallows(row, separator):
                 raise csv.Error("a quotation mark is not closed")
             if cells := _cells(row):
                 yield number, cells
-            number = above + reader.line_num + 1
+            number = last + 1
     except csv.Error as error:
         raise ValueError(f"{name}, line {number}: {error}") from None
 
@@ -77,7 +78,7 @@ def _swallows(row: list[str], separator: str) -> bool:
 
 
 def _cells(row: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in row]
+    cells = list(map(str.strip, row))
     while cells and not cells[-1]:
         cells.pop()
     return cells

@@ -71,10 +71,11 @@ def test_training_on_tracks_is_told_nothing_about_people(data, monkeypatch):
 
     def spy(crops, tracks, cameras, **options):
         given.extend(zip(tracks.tolist(), cameras.tolist(), strict=True))
+        assert options["workers"] == 2
         return calibrate(crops, tracks, cameras, **options)
 
     monkeypatch.setattr(calibration, "calibrate", spy)
-    assert evaluate(Model(), data, trials=1, train="tracks").rank(1) > 0.5
+    assert evaluate(Model(), data, trials=1, train="tracks", workers=2).rank(1) > 0.5
     assert len(set(given)) == len(dict(given)) == 24
 
 

@@ -5,8 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from selfreid import images
 from selfreid.arrays import Array, labels
@@ -30,7 +33,7 @@ class Dataset:
     def __init__(
         self, paths: Iterable[str | os.PathLike[str]], ids: Any, cameras: Any = None
     ) -> None:
-        self.paths = [os.fspath(path) for path in paths]
+        self.paths = [path if type(path) is str else os.fspath(path) for path in paths]
         if not self.paths:
             raise ValueError("a data set needs at least one image")
         self.ids = labels(ids, len(self.paths), "ids")
@@ -59,11 +62,10 @@ class Dataset:
         if not root.is_dir():
             if images.is_image(root):
                 raise ValueError(f"{root} is one image: give a folder or a CSV of path,id,camera")
-            data = cls._of("manifest", manifest.read(root))
+            data = cls._of("manifest", *manifest.read(root))
             data.source = os.fspath(root)
             return data
-        files, folders = listing(root)
-        named = {entry.name.lower(): entry for entry in root.iterdir()}
+        named = {name.lower(): root / name for name in os.listdir(root)}
         if "manifest.csv" in named:
             return cls.open(named["manifest.csv"])
         if "single_shot" in named:
@@ -72,43 +74,47 @@ class Dataset:
             return cls._two_cameras({camera: named[camera] for camera in ("cam_a", "cam_b")})
         if named.keys() & _MARKET_ROLES.keys():
             return cls._market(root, named)
+        files, folders = listing(root)
         if len(folders) == 1 and not files and listing(folders[0])[1]:
             return cls.open(folders[0])  # the folder that an archive unpacks into
         return cls._folder_per_person(root, files, folders)
 
     @classmethod
-    def _of(cls, layout: str, rows: Iterable[tuple[Path | str, str, str | None]]) -> Dataset:
-        paths, ids, cameras = zip(*rows, strict=True)
-        data = cls(paths, ids, None if cameras[0] is None else cameras)
+    def _of(cls, layout: str, paths: Iterable[str], ids: Any, cameras: Any = None) -> Dataset:
+        data = cls(paths, ids, cameras)
         data.layout = layout
         return data
 
     @classmethod
     def _two_cameras(cls, folders: dict[str, Path]) -> Dataset:
-        prid = any(_PRID.match(file.name) for file in listing(folders["cam_a"])[0])
+        prid = any(map(_PRID.match, _contents(folders["cam_a"])[0]))
         layout, pattern = ("PRID2011", _PRID) if prid else ("VIPeR", _VIPER)
         rows = []
         for camera, folder in folders.items():
-            for file, (number,) in _parsed(folder, pattern, layout):
+            for file, number in zip(*_parsed(folder, pattern, layout), strict=True):
                 # Past the shared numbers, PRID2011 gives one number to two different people.
                 alone = prid and int(number) > _PRID_SHARED
                 rows.append((file, f"{camera}/{number}" if alone else number, camera))
-        return cls._of(layout, rows)
+        return cls._of(layout, *zip(*rows, strict=True))
 
     @classmethod
     def _market(cls, root: Path, folders: dict[str, Path]) -> Dataset:
-        rows, roles = [], []
+        paths: list[str] = []
+        ids, cameras, roles = [], [], []
         for name, role in _MARKET_ROLES.items():
             if name not in folders:
                 raise ValueError(f"{root} looks like Market-1501, but lacks the folder {name}")
-            for file, (person, camera) in _parsed(folders[name], _MARKET, "Market-1501"):
-                if person != "-1":  # junk; person 0000, the distractors, stays
-                    rows.append((file, person, camera))
-                    roles.append(role)
-        if len(set(roles)) < len(_MARKET_ROLES):
-            raise ValueError(f"one of the folders of {root} holds only junk images, with id -1")
-        data = cls._of("Market-1501", rows)
-        data.roles = labels(roles, len(roles), "roles")
+            files, people, seen_by = _parsed(folders[name], _MARKET, "Market-1501")
+            person = np.array(people)
+            kept = person != "-1"  # junk; person 0000, the distractors, stays
+            if not kept.any():
+                raise ValueError(f"{folders[name]} holds only junk images, with id -1")
+            paths += compress(files, kept.tolist())
+            ids.append(person[kept])
+            cameras.append(np.array(seen_by)[kept])
+            roles.append(np.full(kept.sum(), role))
+        data = cls._of("Market-1501", paths, np.hstack(ids), np.hstack(cameras))
+        data.roles = np.hstack(roles)
         return data
 
     @classmethod
@@ -116,40 +122,62 @@ class Dataset:
         advice = "give each person a folder of images, or list them in a CSV of path,id,camera"
         if loose:
             raise ValueError(f"{loose[0]} is in no person's folder: {advice}")
-        rows = []
+        paths, ids = [], []
         for folder in folders:
-            files, deeper = listing(folder)
+            names, deeper = _contents(folder)
             if deeper:
-                raise ValueError(f"{deeper[0]} is a folder inside a person's folder: {advice}")
-            rows += [(file, folder.name, None) for file in files]
-        if not rows:
+                inner = folder / deeper[0]
+                raise ValueError(f"{inner} is a folder inside a person's folder: {advice}")
+            paths += _within(folder, names)
+            ids += [folder.name] * len(names)
+        if not paths:
             raise ValueError(f"{root} holds no images: {advice}")
-        return cls._of("folder per person", rows)
+        return cls._of("folder per person", paths, ids)
 
 
 def listing(folder: Path) -> tuple[list[Path], list[Path]]:
     """A folder's images and its subfolders, each sorted, without what systems leave behind."""
-    files, folders = [], []
+    files, folders = _contents(folder)
+    return [folder / name for name in files], [folder / name for name in folders]
+
+
+def _contents(folder: Path) -> tuple[list[str], list[str]]:
+    """The names in `listing`. Making a `Path` takes longer than finding a file."""
+    files: list[str] = []
+    folders: list[str] = []
     with os.scandir(folder) as entries:
-        for entry in sorted(entries, key=lambda entry: entry.name):
-            if entry.is_dir():
-                if not entry.name.startswith((".", "__MACOSX", "@eaDir")):
-                    folders.append(folder / entry.name)
-            elif images.is_image(entry.name):
-                files.append(folder / entry.name)
-    return files, folders
+        for entry in entries:
+            (folders if entry.is_dir() else files).append(entry.name)
+    folders = [name for name in folders if not name.startswith((".", "__MACOSX", "@eaDir"))]
+    return _image_names(files), sorted(folders)
 
 
-def _parsed(folder: Path, pattern: re.Pattern[str], layout: str) -> list[tuple[Path, Any]]:
-    """Each image of a known data set's folder, with the fields of its name."""
-    found = []
-    for file in listing(folder)[0]:
-        if not (match := pattern.match(file.name)):
-            raise ValueError(
-                f"{file} is not named as {layout}'s images are: for other data, "
-                "list the images in a CSV of path,id,camera"
-            )
-        found.append((file, match.groups()))
-    if not found:
+def _image_names(names: list[str]) -> list[str]:
+    """Those that are images', in order. One name is enough to judge all that end as it does."""
+    visible = [name for name in names if name[0] != "."]
+    endings = {name[-6:] for name in visible}
+    if others := {ending for ending in endings if not images.is_image("name" + ending)}:
+        visible = [name for name in visible if name[-6:] not in others]
+    return sorted(visible)
+
+
+def _within(folder: Path, names: list[str]) -> list[str]:
+    prefix = os.path.join(folder, "")
+    return [prefix + name for name in names]
+
+
+def _parsed(folder: Path, pattern: re.Pattern[str], layout: str) -> list[list[str]]:
+    """The images of a known data set's folder, then each field of their names."""
+    names = _image_names(os.listdir(folder))
+    if not names:
         raise ValueError(f"{folder} holds no images")
-    return found
+    # One pass over all names gives each one's fields and then its rest, in a flat list.
+    parts = re.split("/" + pattern.pattern, "/" + "/".join(names), flags=pattern.flags)
+    step = pattern.groups + 1
+    if len(parts) // step < len(names):
+        odd = next(name for name in names if not pattern.match(name))
+        raise ValueError(
+            f"{folder / odd} is not named as {layout}'s images are: for other data, "
+            "list the images in a CSV of path,id,camera"
+        )
+    return [_within(folder, names), *(parts[field::step] for field in range(1, step))]

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
@@ -20,35 +23,33 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _ROUNDED = re.compile(r"\d[.,]\d+e\+\d+", re.IGNORECASE)
 
 
-def read(path: Path) -> list[tuple[str, str, str | None]]:
-    """Each row as (image file, id, camera or None). Paths are relative to the manifest."""
+def read(path: Path) -> tuple[list[str], list[str], list[str] | None]:
+    """The image files, their ids, and their cameras or None. Paths are relative to the manifest."""
     # Spaces do not separate: they occur in paths, and would make a header of "Person image list".
     rows = tables.rows(path, _is_header, "a header such as path,id,camera", ",;\t|")
-    number, header = next(rows)
-    found: dict[str, tuple[str, str, str | None]] = {}
-    ids, cameras = _Labels("id"), _Labels("camera")
+    line, header = next(rows)
+    width, lines, cells = len(header), [], []
     try:
-        columns = _columns(header)
-        for number, cells in rows:  # noqa: B007  (the handler below reports it)
-            if cells == header:  # manifests joined end to end
-                continue
-            if len(cells) > len(header):
-                raise _RowError(f"{len(cells)} cells under {len(header)} headings")
-            row = {name: "".join(cells[column : column + 1]) for name, column in columns.items()}
-            file = _image(path.parent, row["path"])
-            if file in found:
-                raise _RowError(f"{row['path']} is listed twice")
-            camera = cameras.check(row["camera"]) if "camera" in row else None
-            found[file] = (file, ids.check(row["id"]), camera)
+        columns = _columns(header, line)
+        for line, row in rows:
+            if len(row) > width:
+                raise _RowError(line, f"{len(row)} cells under {width} headings")
+            if row != header:  # as where manifests are joined end to end
+                lines.append(line)
+                cells += row
+                cells += [""] * (width - len(row))
+        if not lines:
+            raise ValueError(f"{path} lists no images")
+        table = {name: cells[column::width] for name, column in columns.items()}
+        files, ids = _files(path.parent, table["path"], lines), _labels("id", table["id"], lines)
+        return files, ids, _labels("camera", table["camera"], lines) if "camera" in table else None
     except _RowError as error:
-        raise ValueError(f"{path}, line {number}: {error}") from None
-    if not found:
-        raise ValueError(f"{path} lists no images")
-    return list(found.values())
+        raise ValueError(f"{path}, {error}") from None
 
 
 class _RowError(ValueError):
-    pass
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(f"line {line}: {problem}")
 
 
 def _plain(heading: str) -> str:
@@ -60,58 +61,76 @@ def _is_header(cells: list[str]) -> bool:
     return all(headings.intersection(_SPELLINGS[name]) for name in ("path", "id"))
 
 
-def _columns(header: list[str]) -> dict[str, int]:
+def _columns(header: list[str], line: int) -> dict[str, int]:
     headings = [_plain(cell) for cell in header]
     columns = {}
     for name, spellings in _SPELLINGS.items():
         fits = [i for i, heading in enumerate(headings) if heading in spellings]
         if len(fits) > 1:
             rivals = " and ".join(repr(header[i]) for i in fits[:2])
-            raise _RowError(f"both {rivals} could be the {name} column: rename one")
+            raise _RowError(line, f"both {rivals} could be the {name} column: rename one")
         if fits:
             columns[name] = fits[0]
     # Overlooking the cameras would turn the same-camera rule off, and flatter every score.
     if "camera" not in columns:
         for cell, heading in zip(header, headings, strict=True):
             if "cam" in heading:
-                raise _RowError(f"if {cell!r} is the camera column, name it camera")
+                raise _RowError(line, f"if {cell!r} is the camera column, name it camera")
     return columns
 
 
-def _image(folder: Path, cell: str) -> str:
+def _files(root: Path, cells: list[str], lines: list[int]) -> list[str]:
+    """The absolute path of the file that each cell names, refusing one that is named twice."""
+    cells = [cell.replace("\\", "/") for cell in cells]
+    listed: dict[str, str] = {}
+    for folder, count in Counter(cell[: cell.rfind("/") + 1] for cell in cells).items():
+        listed |= _listed(root, folder, 8 * count)
+    files = [listed.get(cell) or _file(root, cell, n) for cell, n in zip(cells, lines, strict=True)]
+    if len(set(files)) < len(files):
+        first: dict[str, int] = {}
+        again = next(row for row, file in enumerate(files) if first.setdefault(file, row) != row)
+        raise _RowError(lines[again], f"{cells[again]} is listed twice")
+    return files
+
+
+def _listed(root: Path, folder: str, most: int) -> dict[str, str]:
+    """Some files of a folder, by the cell that names each. This is quicker than asking for each."""
+    with suppress(OSError, ValueError), os.scandir(os.path.abspath(root / folder)) as entries:
+        return {folder + e.name: e.path for e in islice(entries, most) if e.is_file()}
+    return {}
+
+
+def _file(root: Path, cell: str, line: int) -> str:
     if not cell:
-        raise _RowError("the path is missing")
-    cell = cell.replace("\\", "/")
+        raise _RowError(line, "the path is missing")
     # macOS and other systems spell an accented letter with different code points.
-    for name in (cell, normalize("NFC", cell), normalize("NFD", cell)):
-        if os.path.isfile(file := os.path.abspath(os.path.join(folder, name))):
-            return file
-    raise _RowError(f"there is no file {file}")
+    spellings = cell, normalize("NFC", cell), normalize("NFD", cell)
+    files = [os.path.abspath(os.path.join(root, name)) for name in dict.fromkeys(spellings)]
+    if not (found := next(filter(os.path.isfile, files), None)):
+        raise _RowError(line, f"there is no file {files[0]}")
+    return found
 
 
-class _Labels:
+def _labels(name: str, cells: list[str], lines: list[int]) -> list[str]:
     """One column's labels, refusing two that may be one label typed in two ways."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.seen: dict[str, str] = {}
-
-    def check(self, label: str) -> str:
-        label = normalize("NFC", label)
+    labels = {cell: normalize("NFC", cell) for cell in dict.fromkeys(cells)}
+    seen: dict[str, str] = {}
+    for cell, label in labels.items():
         folded = " ".join(normalize("NFKC", label).casefold().split()).rstrip(".")
-        if _CONTROL.search(label):
-            raise _RowError(f"the {self.name} {label!r} holds a control character")
-        if folded in _MISSING:
-            raise _RowError(f"the {self.name} is missing ({label!r}): fill it in or drop the row")
-        if _ROUNDED.fullmatch(label):
-            raise _RowError(
-                f"a spreadsheet rounded the {self.name} {label}: save the column as text"
-            )
         number = _NUMBER.fullmatch(label)
-        first = self.seen.setdefault(number[1].lstrip("0") if number else folded, label)
-        if first != label:
-            raise _RowError(
-                f"the {self.name} {label!r} may or may not be {first!r} above: "
+        first = seen.setdefault(number[1].lstrip("0") if number else folded, label)
+        if _CONTROL.search(label):
+            problem = f"the {name} {label!r} holds a control character"
+        elif folded in _MISSING:
+            problem = f"the {name} is missing ({label!r}): fill it in or drop the row"
+        elif _ROUNDED.fullmatch(label):
+            problem = f"a spreadsheet rounded the {name} {label}: save the column as text"
+        elif first != label:
+            problem = (
+                f"the {name} {label!r} may or may not be {first!r} above: "
                 "spell them alike, or clearly apart"
             )
-        return label
+        else:
+            continue
+        raise _RowError(lines[cells.index(cell)], problem)
+    return [labels[cell] for cell in cells]

@@ -162,6 +162,7 @@ class _Run:
             model=model,
             thresholds=False,
             progress=self.progress,
+            workers=self.workers,
         )
 
     def test(self, model: Model, rows: Split) -> Score:
