@@ -170,14 +170,14 @@ def test_cluster(race, model, count):
     )
 
 
-@pytest.mark.parametrize("views", [1, 3])
-def test_embed_and_update_against_embed_alone(model, views, benchmark):
+def frame_times(model, views):
+    """Microseconds of `embed` and of `update`, (2, frames). Every replay does the same work."""
     crops = synthetic.people(200, 1, seed=1)[0].repeat(2, 1).repeat(2, 2)
     corners = np.array([(180 * (i % 10), 500 * (i // 10)) for i in range(BOXES)])
     boxes = np.hstack([corners, corners + np.array([128, 256])]).astype(np.float32)
     pixels, people = np.zeros((1080, 1920, 3), np.uint8), remembering(model, views)
     seconds = []
-    for frame in range(1500):
+    for frame in range(1000):
         tracks = tracks_in(frame)
         for (left, top), track in zip(corners, tracks, strict=True):
             pixels[top : top + 256, left : left + 128] = crops[track % len(crops)]
@@ -186,17 +186,26 @@ def test_embed_and_update_against_embed_alone(model, views, benchmark):
         embedded = time.perf_counter()
         people.update(rows, tracks, camera=0, time=frame / FPS, boxes=boxes)
         seconds.append((embedded - start, time.perf_counter() - embedded))
-    embed, update = 1e6 * np.array(seconds).T
+    assert len(people) == REMEMBERED
+    return 1e6 * np.array(seconds).T
+
+
+@pytest.mark.parametrize("views", [1, 3])
+def test_embed_and_update_against_embed_alone(model, views, benchmark):
+    """Each frame's quickest of three replays leaves out the machine's own stalls, and not ours."""
+    replays = np.array([frame_times(model, views) for _ in range(3)])
+    (embed, update), quickest = np.hstack(replays), replays.min(axis=0)
     ratio = np.percentile(embed + update, 99) / np.median(embed)
+    steady = np.percentile(quickest.sum(axis=0), 99) / np.median(quickest[0])
     record(
         benchmark,
         f"`embed` + `update`, 20 boxes, 2,000 people of {views} view{'s' * (views > 1)}",
         f"99th percentile {ratio:.2f}x the median of `embed` (target 1.5x"
-        f"{', **missed**' * int(ratio > 1.5)}). Medians: `embed` {np.median(embed):.0f} µs, "
+        f"{', **missed**' * int(ratio > 1.5)}), and {steady:.2f}x by each frame's quickest of "
+        f"three replays. Medians: `embed` {np.median(embed):.0f} µs, "
         f"`update` {np.median(update):.0f} µs. 99th percentiles: `embed` "
         f"{np.percentile(embed, 99):.0f} µs, `update` {np.percentile(update, 99):.0f} µs",
     )
-    assert len(people) == REMEMBERED
 
 
 def test_a_million_updates(model, benchmark):
