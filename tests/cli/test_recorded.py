@@ -115,3 +115,8 @@ def test_pets2009_re_entries_are_linked(real_data):
     right, wrong = pets(real_data("pets2009"))
     assert right >= 9
     assert wrong <= 1
+
+
+def test_the_picture_may_go_in_the_output_folder_that_link_makes(link):
+    link("--picture", "out/people.png")
+    assert Image.open("out/people.png").height > 128

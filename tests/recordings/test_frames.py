@@ -78,6 +78,6 @@ def test_a_stray_picture_is_not_taken_for_a_frame(tmp_path):
 
 def test_a_motchallenge_sequence_gives_its_rate(tmp_path):
     filmed.write_frames(tmp_path / "img1", filmed.greys(3))
-    (tmp_path / "seqinfo.ini").write_text("[Sequence]\nname=x\nframeRate=14\n")
+    (tmp_path / "seqinfo.ini").write_text("[sequence]\nname=x\nframeRate=14\n")
     assert Folder(str(tmp_path)).fps == Folder(str(tmp_path / "img1")).fps == 14
     assert positions(Folder(str(tmp_path)), [2]) == [2]

@@ -128,7 +128,11 @@ def _outputs(args: argparse.Namespace, recordings: Sequence[Recording]) -> list[
     """Each camera's file, checked before any long work."""
     inputs = [args.model, *recorded.inputs(recordings)]
     if args.picture:
-        sheet.check(args.picture, inputs)
+        sheet.check_name(args.picture)
+        folder = os.path.dirname(os.path.realpath(args.picture))
+        in_new_output = folder == os.path.realpath(args.output) and not os.path.lexists(folder)
+        if not in_new_output:
+            common.check_writable(args.picture, inputs)
     for one in recordings:
         if not one.camera or os.sep in one.camera:
             raise ValueError(f"the camera name {one.camera!r} cannot be the name of a file")

@@ -35,9 +35,13 @@ class Tile(NamedTuple):
 
 def check(path: str, inputs: Iterable[str | None] = ()) -> None:
     """Refuse, before any long work, a name that `write` would refuse."""
+    check_name(path)
+    check_writable(path, inputs)
+
+
+def check_name(path: str) -> None:
     if os.path.splitext(path)[1].lower() not in _FORMATS:
         raise ValueError(f"a picture's name must end in .png or .jpg, unlike {path}")
-    check_writable(path, inputs)
 
 
 def shrunk(pixels: Bytes) -> Bytes:

@@ -117,7 +117,7 @@ def _sequence_rate(path: str) -> float | None:
     info = configparser.ConfigParser(interpolation=None)
     try:
         info.read(path, encoding="utf-8-sig")
-        rate = info.getfloat("Sequence", "frameRate", fallback=None)
+        rate = next((s.getfloat("frameRate") for s in info.values() if "frameRate" in s), None)
     except (configparser.Error, ValueError) as error:
         raise ValueError(f"cannot read {os.path.normpath(path)}: {error}") from None
     return rate if rate and 0 < rate < math.inf else None
