@@ -25,7 +25,7 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
 def finite_number(value: Any, name: str) -> float:
     """`value` as a float, or an error that names the argument."""
     number = value.item() if isinstance(value, np.generic) else value
-    if not isinstance(number, int | float) or not abs(number) < 1e308:
+    if isinstance(number, bool) or not isinstance(number, (int, float)) or not abs(number) < 1e308:
         raise ValueError(f"{name} must be a finite number, not {value!r}")
     return float(value)
 

@@ -127,7 +127,7 @@ def test_a_stranger_is_none(gallery):
         gallery.identify(np.eye(4))
     with pytest.raises(ValueError, match="between 0 and 1"):
         gallery.identify(np.eye(4), false_accept=5)
-    with pytest.raises(ValueError, match="must be a number"):
+    with pytest.raises(ValueError, match="must be a finite number"):
         gallery.identify(np.eye(4), max_distance=np.nan)
 
 

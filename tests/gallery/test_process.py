@@ -95,7 +95,7 @@ def test_ctrl_c_during_add_enrols_nothing(gallery, monkeypatch):
     gallery.add(ROWS[:50], "grows the index, so that the next rows are written into it")
     expected = gallery.search(-ROWS[:5])
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("selfreid.gallery.gallery.in_chunks", interrupted)
+        patch.setattr("selfreid.gallery.entries.in_chunks", interrupted)
         gallery.add(-ROWS[:1000], "late")
     assert same(gallery.search(-ROWS[:5]), expected)
     gallery.add(-ROWS[4], "next")
