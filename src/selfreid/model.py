@@ -19,6 +19,8 @@ from selfreid.space import Space
 from selfreid.strangers import Strangers
 from selfreid.threads import blas_threads, in_chunks
 
+Reader = Callable[[int, int], tuple[Array, Bools]]
+
 _CHUNK = 32  # crops whose codes are still in cache when they are projected
 _VECTOR_CHUNK = 1024
 _replacing = threading.Lock()  # cameras may adapt one model from their own threads
@@ -145,20 +147,17 @@ class Model:
         """
         embedder = (self._learned or self._state()).embedder
         if embedder is None:
-            return vectors.unit_rows(*vectors.as_blocks(crops, None, boxes))
+            return vectors.cosine(crops, boxes)
+        if self.descriptor is None and boxes is None and workers == 1:
+            rows = embedder.briefly(crops, camera)
+            if rows is not None:
+                return rows
         count, read = self._reader(embedder, crops, boxes, color, box_format)
         cameras = embedder.means.rows(camera, count)
         chunk = _CHUNK if self.descriptor else _VECTOR_CHUNK
         if count <= chunk and workers == 1:
             return embedder(*read(0, count), cameras)
-        out = np.empty((count, embedder.space.dim or 0), np.float32)
-
-        def job(start: int, stop: int) -> None:
-            some = cameras if isinstance(cameras, int) else cameras[start:stop]
-            out[start:stop] = embedder(*read(start, stop), some)
-
-        in_chunks(job, count, chunk, workers)
-        return out
+        return _embedded(embedder, read, cameras, count, chunk, workers)
 
     def adapt(
         self,
@@ -204,7 +203,7 @@ class Model:
 
     def _reader(
         self, embedder: Embedder, crops: Any, boxes: Any, color: str | None, box_format: str
-    ) -> tuple[int, Callable[[int, int], tuple[Array, Bools]]]:
+    ) -> tuple[int, Reader]:
         """How many rows the input has, and a function that gives a run of them."""
         if (descriptor := self.descriptor) is not None:
             source = as_crops(crops, boxes, color=color, box_format=box_format)
@@ -309,6 +308,19 @@ class Model:
     def __repr__(self) -> str:
         state = f"fitted, dim={self.dim}" if self._learned and self.fitted else "unfitted"
         return f"<Model {self.settings.descriptor}, {self.settings.learner}, {state}>"
+
+
+def _embedded(
+    embedder: Embedder, read: Reader, cameras: Any, count: int, chunk: int, workers: int
+) -> Floats:
+    out = np.empty((count, embedder.space.dim or 0), np.float32)
+
+    def job(start: int, stop: int) -> None:
+        some = cameras if isinstance(cameras, int) else cameras[start:stop]
+        out[start:stop] = embedder(*read(start, stop), some)
+
+    in_chunks(job, count, chunk, workers)
+    return out
 
 
 def _lost_learner(*_: object) -> Array:
