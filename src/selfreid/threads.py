@@ -6,9 +6,10 @@ There is no OpenMP, whose pool hangs after ``fork``. Ours is dropped in a forked
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable
-from functools import cache
-from typing import TYPE_CHECKING
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
 
 from selfreid.arrays import whole_number
 
@@ -56,9 +57,16 @@ def in_chunks(job: Callable[[int, int], object], count: int, chunk: int, workers
         raise error
 
 
+@lru_cache(1)
+def _libraries(modules: int) -> Any:
+    """Finding them takes as long as a small fit, so it is done again only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 def blas_threads(workers: int = 1) -> AbstractContextManager[object]:
     """Hold NumPy's and SciPy's BLAS to `workers` threads while a model is learned."""
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be limited)
-    from threadpoolctl import threadpool_limits
 
-    return threadpool_limits(whole_number(workers, "workers"))
+    return _libraries(len(sys.modules)).limit(limits=whole_number(workers, "workers"))
