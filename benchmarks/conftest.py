@@ -33,11 +33,14 @@ def race(benchmark):
         for call in calls.values():
             call()  # loads each library, so that its threads can be limited
         with threadpool_limits(threads):
-            once = {name: _seconds(call, 1) for name, call in calls.items()}
+            once = {"selfreid": benchmark.pedantic(_seconds, (ours, 1))}
+            once |= {name: _seconds(call, 1) for name, call in peers.items()}
             repeats = {name: max(1, int(0.02 / seconds)) for name, seconds in once.items()}
-            rounds = 7 if sum(once.values()) < 0.3 else 3
-            times = [{n: _seconds(c, repeats[n]) for n, c in calls.items()} for _ in range(rounds)]
-            benchmark.pedantic(ours, iterations=repeats["selfreid"])
+            times, rounds = [], 7 if sum(once.values()) < 0.3 else 3
+            if min(once.values()) > 0.1:  # long enough for the first timing to count
+                times, rounds = [once], 2
+            for _ in range(rounds):
+                times.append({name: _seconds(call, repeats[name]) for name, call in calls.items()})
         medians = {name: statistics.median(row[name] for row in times) for name in calls}
         peer = min(peers, key=medians.get)
         ratio = medians[peer] / medians["selfreid"]
