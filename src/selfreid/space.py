@@ -152,10 +152,10 @@ class Space:
 
     def bias_of(self, rows: Floats, workers: int = 1) -> Floats | None:
         """`bias` for rows whose values are checked elsewhere, or None without references."""
-        if (references := self.reverse_term) is None:
+        if self.references is None:
             return None
-        bias = np.empty(len(rows), np.float32)
-        chunk = min(500, 1 + 16 * _PRODUCTS_PER_JOB // np.size(self.references))
+        references, bias = self._references, np.empty(len(rows), np.float32)
+        chunk = min(500, 1 + 16 * _PRODUCTS_PER_JOB // self.references.size)
         in_chunks(lambda a, b: references.bias(rows[a:b], bias[a:b]), len(rows), chunk, workers)
         return bias
 
@@ -171,8 +171,10 @@ class Space:
         again. Rows are recognised by a hash, so no embedding is kept.
         """
         hashes = np.empty(len(gallery), np.uint64)
-        distance.digest(gallery.view(np.uint32), self._hash_key, hashes)
+        distance.digest(gallery, self._hash_key, hashes)
         last_hashes, last_bias = self._last_gallery
+        if np.array_equal(hashes, last_hashes):
+            return last_bias
         shared = min(len(hashes), len(last_hashes))
         bias, fresh = np.empty(len(gallery), np.float32), np.ones(len(gallery), bool)
         bias[:shared], fresh[:shared] = last_bias[:shared], hashes[:shared] != last_hashes[:shared]
@@ -185,7 +187,7 @@ class Space:
     @cached_property
     def _hash_key(self) -> Array:
         assert self.dim
-        return np.frombuffer(os.urandom(4 * (self.dim + self.dim % 2)), np.uint32)
+        return np.frombuffer(os.urandom(4 * (self.dim + 8)), np.uint32)
 
     @cached_property
     def _references(self) -> scan.References:

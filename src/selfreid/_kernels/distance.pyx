@@ -1,8 +1,13 @@
 """Checks of rows, and the matrix of distances between two sets of them."""
 
 from libc.math cimport fabsf
+from libc.stdint cimport uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
+
+from selfreid._kernels.simd cimport (
+    add_pair_products, bits_of, i32v, load_i32, splat_i32, store_i32,
+)
 
 include "view.pxi"
 include "metric.pxi"
@@ -73,23 +78,44 @@ def distances(tuple form, probes, gallery, bias, out, Py_ssize_t start, Py_ssize
 
 
 def digest(rows, key, out):
-    """The NH hash of each row's bits. Under a random key, two rows collide with chance <= 2^-32."""
-    cdef View given = view(rows, "I", 2, 0), secret = view(key, "I", 1, 0)
+    """The NH hash of each row's bits. Under a random key, two rows collide with chance <= 2^-32.
+
+    The key has a number for each column, and 8 more.
+    """
+    cdef View given = view(rows, "f", 2, 0), secret = view(key, "I", 1, 0)
     cdef View hashes = view(out, "LQ", 1, WRITTEN)
-    cdef Py_ssize_t i, j, half = (given.shape[1] + 1) // 2, rest = given.shape[1] - half
-    cdef const unsigned int *keys = <unsigned int *>secret.data
-    cdef const unsigned int *bits
-    cdef unsigned int low, high
-    cdef unsigned long long total
-    if secret.shape[0] != 2 * half or hashes.shape[0] != given.shape[0]:
+    cdef Py_ssize_t first, j, count = given.shape[0], width = given.shape[1]
+    cdef Py_ssize_t run = (count + ITEMS - 1) // ITEMS
+    cdef const float *items[ITEMS]
+    cdef uint64_t found[ITEMS]
+    if secret.shape[0] != width + 8 or hashes.shape[0] != count:
         raise ValueError("shapes do not match")
     with nogil:
-        for i in range(given.shape[0]):
-            bits, total = <unsigned int *>row(&given, i), 0
-            for j in range(half):  # in an odd width, the middle value is in two pairs
-                low, high = bits[j] + keys[j], bits[rest + j] + keys[half + j]
-                total += <unsigned long long>low * high
-            (<unsigned long long *>hashes.data)[i] = total
+        for first in range(run):
+            point_at(items, <float *>given.data, width, first, run, count)
+            hash_tile(items, width, <int *>secret.data, found)
+            for j in range(ITEMS):
+                (<uint64_t *>hashes.data)[min(first + j * run, count - 1)] = found[j]
+
+
+cdef inline void hash_tile(
+    const float **items, Py_ssize_t width, const int *key, uint64_t *out
+) noexcept nogil:
+    cdef i32v sums[ITEMS]
+    cdef uint64_t lanes[LANES]  # half are used
+    cdef Py_ssize_t i, j, at
+    for j in range(ITEMS):
+        sums[j] = splat_i32(0)
+    for at from 0 <= at < width by LANES:
+        for j in range(ITEMS):
+            sums[j] = add_pair_products(
+                sums[j], bits_of(load_some(items[j] + at, width - at)), load_i32(key + at)
+            )
+    for j in range(ITEMS):
+        store_i32(lanes, sums[j])
+        out[j] = 0
+        for i in range(LANES // 2):
+            out[j] += lanes[i]
 
 
 cdef size_t lay_out(Job *job, Py_ssize_t probes, char *memory) noexcept nogil:

@@ -242,6 +242,19 @@ PRIMITIVE void store_sums(float *out, f32v a, f32v b, f32v c, f32v d) {
 PRIMITIVE i32v round_i32(f32v a) { return vcvtnq_s32_f32(a); }
 #endif
 
+/* `sum` has 64-bit lanes. Each gains the product of its two 32-bit lanes of a + b, all unsigned. */
+#ifdef X86
+PRIMITIVE i32v add_pair_products(i32v sum, i32v a, i32v b) {
+    native pairs = X86(add_epi32)((native)a, (native)b);
+    return (i32v)X86(add_epi64)((native)sum, X86(mul_epu32)(pairs, X86(srli_epi64)(pairs, 32)));
+}
+#else
+PRIMITIVE i32v add_pair_products(i32v sum, i32v a, i32v b) {
+    uint64x2_t pairs = (uint64x2_t)vaddq_u32((uint32x4_t)a, (uint32x4_t)b);
+    return (i32v)vmlal_u32((uint64x2_t)sum, vmovn_u64(pairs), vshrn_n_u64(pairs, 32));
+}
+#endif
+
 /* The name of the level above the baseline if this CPU runs it, or NULL. */
 #if defined(__x86_64__)
 static inline const char *upper_level(void) {

@@ -67,6 +67,7 @@ cdef extern from "simd.h" nogil:
     narrowv dot_narrow(narrowv total, u8v small, u8v s)
     i32v widen_dot(narrowv total)
     i32v round_i32(f32v a)
+    i32v add_pair_products(i32v total, i32v a, i32v b)
 
     void prefetch "__builtin_prefetch"(const void *p)
     int lowest_bit "__builtin_ctzll"(unsigned long long bits)
