@@ -1,5 +1,5 @@
-# The five joint histograms. Each `count_*` function finds the bins of a vector of pixels and counts
-# them at once, so that the CPU does the next vector's arithmetic while it waits on the counters.
+# The five joint histograms. Each `count_*` function finds bins and counts them in the same loop, so
+# that the CPU does one vector's arithmetic while it waits on the counters of an earlier one.
 
 cdef enum:
     MOST_BINS = 196
