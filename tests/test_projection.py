@@ -149,6 +149,20 @@ def test_centre(width, runs, scale, shared):
     np.testing.assert_allclose(unit, expected, atol=1e-6)
 
 
+@given(st.integers(1, 40), st.integers(1, 5), st.integers(1, 4))
+def test_vote(count, k, kinds):
+    rng, k = np.random.default_rng(count), min(k, count)
+    scores, bonuses = (
+        np.float32(rng.integers(0, 9, (20, count))),
+        np.float32(rng.random(count) < 0.5),
+    )
+    categories, usable = rng.integers(0, kinds, count), rng.random(20) < 0.8
+    out = np.empty(20, np.float32)
+    projection.project.vote(scores, bonuses, categories, k, usable, out)
+    best = np.argsort(-scores - bonuses, kind="stable")[:, :k]
+    np.testing.assert_array_equal(out, np.eye(kinds)[categories[best]].sum(1).argmax(1) * usable)
+
+
 def test_centre_leaves_a_zero_row_finite_and_checks_its_choice():
     rows = np.ones((1, 4), np.float32)
     centre(rows, rows.copy(), 0, np.array([True]), 4, True)

@@ -53,6 +53,34 @@ def test_blocks_are_scaled_separately(tmp_path):
     np.testing.assert_allclose(distances(2.0**-12), distances(1), atol=1e-3)
 
 
+@pytest.mark.parametrize("fitted", [False, True])
+@pytest.mark.parametrize("cuts", [[], [5, 21]])
+def test_a_row_is_the_same_in_any_company_and_form(fitted, cuts):
+    def blocks(rows):
+        parts = tuple(part.copy() for part in np.split(rows, cuts, axis=1))
+        return parts if cuts else parts[0]
+
+    (vectors, ids), cameras = network(60, 0), np.arange(120) % 2
+    vectors, model = np.float32(vectors), Model(descriptor=None)
+    if fitted:
+        model.fit(blocks(vectors), ids, cameras, thresholds=False)
+    expected = model.embed(blocks(vectors), camera=1)
+    with_zeros = np.vstack([vectors, 0 * vectors[:1]])
+    for rows in vectors[:1], vectors[:9], np.float64(vectors), with_zeros:
+        found = model.embed(blocks(rows), camera=1)[:120]
+        np.testing.assert_array_equal(found, expected[: len(found)])
+    np.testing.assert_array_equal(model.embed(blocks(vectors), camera=[1] * 120), expected)
+
+
+def test_blocks_in_the_wrong_order_are_refused():
+    vectors, ids = network(20, 0)
+    blocks = np.float32(vectors[:, :10]), np.float32(vectors[:, 10:])
+    model = Model(descriptor=None).fit(blocks, ids)
+    for wrong in blocks[::-1], np.hstack(blocks):
+        with pytest.raises(ValueError, match=r"width \(10, 22\)"):
+            model.embed(wrong)
+
+
 def test_bad_vectors_are_named():
     vectors, ids = network(20, 0)
     model = Model(descriptor=None).fit(vectors, ids)

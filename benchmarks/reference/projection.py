@@ -11,6 +11,14 @@ def project(rows, blocks, mix=None):
 
 
 def centre(rows, offsets, width):
-    """`rows` less `offsets`, with each run of `width` columns of unit length."""
-    runs = (rows - offsets).reshape(len(rows), -1, width)
-    return (runs / np.linalg.norm(runs, axis=2, keepdims=True)).reshape(rows.shape)
+    """Take `offsets` from `rows` in place, and give each run of `width` columns unit length."""
+    rows -= offsets
+    return normalise(rows.reshape(-1, width), in_place=True).reshape(rows.shape)
+
+
+def normalise(rows, in_place=False):
+    """`rows` at unit length."""
+    out = rows if in_place else None
+    if len(rows) == 1:
+        return np.multiply(rows, float(np.vdot(rows, rows)) ** -0.5, out=out)
+    return np.multiply(rows, np.einsum("ij,ij->i", rows, rows)[:, None] ** -0.5, out=out)

@@ -6,12 +6,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from selfreid.arrays import Array, Floats, Ints
+from selfreid._kernels import project
+from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.projection import Projection
 from selfreid.space import Space
 from selfreid.storage import Stored
-
-VOTERS = 5
 
 
 class Neighbours:
@@ -19,15 +18,16 @@ class Neighbours:
 
     def __init__(self, probes: Floats, categories: Ints, unit: bool) -> None:
         self._probes, self._categories = probes, categories
-        self._ballots = np.eye(categories.max() + 1, dtype=np.int64)[categories]
-        self._space = Space(probes.shape[1], unit=unit)
-        self._voters = min(VOTERS, len(probes))
+        self._voters = min(project.MOST_VOTERS, len(probes))
+        # The nearest p to a row x has the highest x.p - p.p / 2, and unit rows share that term.
+        self._products = Projection.exact([probes.T])
+        squares = np.einsum("ij,ij->i", probes, probes)
+        self._bonuses = np.zeros_like(squares) if unit else squares / -2
 
-    def __call__(self, rows: Array, embedded: Floats) -> Ints:
-        """The category of each descriptor row, whose global projection is `embedded`."""
-        distances = self._space.distances(embedded, self._probes)
-        nearest = distances.argpartition(self._voters - 1)[:, : self._voters]
-        return self._ballots.take(nearest, axis=0).sum(axis=1).argmax(axis=1)
+    def __call__(self, rows: Array, embedded: Floats, usable: Bools, out: Floats) -> None:
+        """Write the category of each descriptor row, whose global projection is `embedded`."""
+        scores = self._products(embedded)
+        project.vote(scores, self._bonuses, self._categories, self._voters, usable, out)
 
     def arrays(self) -> dict[str, Array]:
         return {"voters": self._probes, "votes": self._categories}
@@ -40,8 +40,9 @@ class Linear:
         self._weights, self._intercepts = weights, intercepts
         self._projection = Projection.exact([weights])
 
-    def __call__(self, rows: Array, embedded: Floats) -> Ints:
-        return (self._projection(rows.astype(np.float32)) + self._intercepts).argmax(axis=1)
+    def __call__(self, rows: Array, embedded: Floats, usable: Bools, out: Floats) -> None:
+        scores = self._projection(rows.astype(np.float32))
+        project.vote(scores, self._intercepts, np.arange(scores.shape[1]), 1, usable, out)
 
     def arrays(self) -> dict[str, Array]:
         return {"svm_weights": self._weights, "svm_intercepts": self._intercepts}

@@ -49,8 +49,8 @@ class Descriptor:
 
     def codes(self, crops: Crops, start: int, stop: int) -> tuple[Bytes, Bools]:
         """The codes (n, width) of crops ``start:stop``, zeros unless usable, and which are."""
-        if stop - start > _CHUNK:
-            firsts = range(start, max(min(stop, len(crops)), start + 1), _CHUNK)
+        if stop - start > _CHUNK and len(crops) - start > _CHUNK:
+            firsts = range(start, min(stop, len(crops)), _CHUNK)
             parts = [self.codes(crops, first, min(first + _CHUNK, stop)) for first in firsts]
             return np.concatenate([c for c, _ in parts]), np.concatenate([u for _, u in parts])
         pixels, usable = crops.resized(start, stop, self.size)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from selfreid import classifiers
+from selfreid._kernels import project
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.cameras import CameraMeans
 from selfreid.descriptors import Descriptor
@@ -39,16 +40,20 @@ class Embedder(NamedTuple):
             return parts
         embedded = np.empty((len(parts), parts.shape[1] + 1), np.float32)
         embedded[:, :-1] = parts
-        embedded[:, -1] = self.classifier(rows, parts[:, :width]) * usable
+        self.classifier(rows, parts[:, :width], usable, embedded[:, -1])
         return embedded
 
     def briefly(self, vectors: Any, camera: Any) -> Floats | None:
-        """Embed one plain array of users' vectors in one step, or None if it takes more."""
+        """Check and embed users' vectors in one step, or None if they need more."""
         blocks, projection, means, space, classifier = self
-        if type(vectors) is not np.ndarray or len(blocks) > 1 or classifier:
+        if classifier or (row := means.row(camera)) is None:
             return None
-        row = means.row(camera)
-        return None if row is None else projection.briefly(vectors, means.offsets, row, space.unit)
+        if len(blocks) > 1:
+            joined = project.join_briefly(vectors, False) if type(vectors) is tuple else None
+            if joined is None or tuple([block.shape[1] for block in vectors]) != blocks:
+                return None
+            vectors = joined
+        return projection.briefly(vectors, means.offsets, row, space.unit)
 
     def fields(self) -> dict[str, Any]:
         return {"blocks": list(self.blocks), **self.space.fields()}

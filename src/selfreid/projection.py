@@ -26,7 +26,7 @@ class Projection(ABC):
 
     inputs: int
     outputs: int
-    _takes: type[np.generic]
+    _takes: np.dtype[Any]
 
     @staticmethod
     def quantised(blocks: Sequence[Array], mix: Array | None = None) -> Projection:
@@ -87,16 +87,16 @@ class Projection(ABC):
         return _joined(parts, mix)
 
     def __call__(self, rows: Array) -> Floats:
-        if rows.ndim != 2 or rows.shape[1] != self.inputs or rows.dtype != self._takes:
+        if rows.shape[1:] != (self.inputs,) or rows.dtype != self._takes:
             raise ValueError(
-                f"rows must be {np.dtype(self._takes)} of shape (n, {self.inputs}), "
+                f"rows must be {self._takes} of shape (n, {self.inputs}), "
                 f"not {rows.dtype} {rows.shape}"
             )
         out = np.empty((len(rows), self.outputs), np.float32)
         self._fill(np.ascontiguousarray(rows), out)
         return out
 
-    def briefly(self, vectors: Array, offsets: Floats, which: int, unit: bool) -> Floats | None:
+    def briefly(self, vectors: Any, offsets: Floats, which: int, unit: bool) -> Floats | None:
         """Check, project and `centre` users' vectors in one step, or None if it takes more."""
         return None
 
@@ -118,7 +118,7 @@ class _Matrix(Projection):
 class _Exact(_Matrix):
     """Floats, laid out for `project.exact`. A `compact` matrix is recognised by its values."""
 
-    _takes = np.float32
+    _takes = np.dtype(np.float32)
 
     def __init__(self, matrix: Array) -> None:
         self.inputs, self.outputs = _checked(matrix).shape
@@ -142,7 +142,7 @@ class _Exact(_Matrix):
             return (matrix.astype(np.int32) << 16).view(np.float32)
         return matrix
 
-    def briefly(self, vectors: Array, offsets: Floats, which: int, unit: bool) -> Floats | None:
+    def briefly(self, vectors: Any, offsets: Floats, which: int, unit: bool) -> Floats | None:
         return project.embed_briefly(vectors, self._weights, offsets, which, unit)
 
     def arrays(self, suffix: str = "_0") -> dict[str, Array]:
@@ -155,7 +155,7 @@ class _Exact(_Matrix):
 class _Quantised(_Matrix):
     """Bytes, with a scale per group of inputs and column, laid out for `project.quantised`."""
 
-    _takes = np.uint8
+    _takes = np.dtype(np.uint8)
 
     def __init__(self, inputs: int, outputs: int, weights: Array, scales: Floats) -> None:
         self.inputs, self.outputs = inputs, outputs
@@ -227,7 +227,7 @@ class _Diagonal(Projection):
 
 
 class _Sketch(Projection):
-    _takes = np.uint8
+    _takes = np.dtype(np.uint8)
 
     def __init__(self, outputs: int, blocks: Ints, scales: Floats) -> None:
         self.inputs, self.outputs = sum(blocks.tolist()), whole_number(outputs, "outputs")

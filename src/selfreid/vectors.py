@@ -49,8 +49,8 @@ def joined(blocks: list[Floats], rows: Any) -> Floats:
 
 def cosine(vectors: Any, boxes: Any = None) -> Floats:
     """The embeddings of a model that has learned nothing."""
-    if type(vectors) is np.ndarray and boxes is None:
-        rows = project.normalise_briefly(vectors)
+    if boxes is None:
+        rows = project.join_briefly(vectors if type(vectors) is tuple else (vectors,), True)
         if rows is not None:
             return rows
     return unit_rows(*as_blocks(vectors, None, boxes))
@@ -61,4 +61,5 @@ def unit_rows(blocks: list[Floats], usable: Bools) -> Floats:
     copies = [block.copy() for block in blocks]
     for block in copies:
         centre(block, np.zeros((1, block.shape[1]), np.float32), 0, usable, block.shape[1], True)
-    return copies[0] if len(copies) == 1 else np.hstack(copies) / np.float32(np.sqrt(len(copies)))
+    share = np.float32(1 / np.sqrt(len(copies)))
+    return copies[0] if len(copies) == 1 else np.hstack(copies) * share

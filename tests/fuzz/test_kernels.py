@@ -47,7 +47,9 @@ def use_every_kernel(folder):
     codes = np.arange(5 * 21, dtype=np.uint8).reshape(5, 21)
     Projection.quantised([vectors[:21]])(codes)
     Projection.compact(vectors[:6]).briefly(vectors, vectors[:2], 1, True)
-    _kernels.project.normalise_briefly(vectors)
+    _kernels.project.join_briefly((vectors, vectors), True)
+    voters = vectors[0], np.arange(6) % 2, 3
+    _kernels.project.vote(vectors, *voters, np.ones(24, bool), np.empty(24, np.float32))
     Projection.sketch(21, 8, (16, 5), (1, 2))(codes)
     layout = np.array([16, 5]), np.ones(2, np.float32)
     _kernels.project.scaled(codes, *layout, np.empty(codes.shape, np.float32))

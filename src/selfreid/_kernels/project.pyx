@@ -5,7 +5,7 @@ does not depend on the rows beside it. Inputs are taken a group at a time, whose
 the first-level cache while every row uses them.
 """
 
-from libc.math cimport sqrtf
+from libc.math cimport sqrt, sqrtf
 from libc.stdint cimport int8_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
@@ -54,3 +54,4 @@ include "project_bytes.pxi"
 include "project_codes.pxi"
 include "project_centre.pxi"
 include "project_floats.pxi"
+include "project_vote.pxi"

@@ -144,11 +144,14 @@ def exact(values, weights, out):
     free(p.sums)
 
 
-cdef bint is_plain(ndarray vectors) noexcept:
-    """Whether a user's array is a float32 matrix that is small enough to do in one step."""
+cdef bint is_plain(vectors) noexcept:
+    """Whether users' vectors are a float32 matrix that is small enough to do in one step."""
+    if type(vectors) is not ndarray:
+        return False
+    cdef ndarray given = <ndarray>vectors
     return (
-        vectors.ndim == 2 and holds(vectors, "f") and cnp.PyArray_IS_C_CONTIGUOUS(vectors)
-        and 0 < cnp.PyArray_SIZE(vectors) <= BRIEF
+        given.ndim == 2 and holds(given, "f") and cnp.PyArray_IS_C_CONTIGUOUS(given)
+        and 0 < cnp.PyArray_SIZE(given) <= BRIEF
     )
 
 
@@ -157,7 +160,7 @@ cdef new_floats(Py_ssize_t rows, Py_ssize_t columns):
     return cnp.PyArray_SimpleNew(2, shape, cnp.NPY_FLOAT32)
 
 
-def embed_briefly(ndarray vectors not None, weights, offsets, Py_ssize_t which, bint unit):
+def embed_briefly(vectors, weights, offsets, Py_ssize_t which, bint unit):
     """`exact` and `centre` in one step, on rows that are still in cache and have had no check.
 
     Returns None unless the vectors are plain and all of them are ordinary.
@@ -188,20 +191,32 @@ def embed_briefly(ndarray vectors not None, weights, offsets, Py_ssize_t which, 
     return out if ordinary else None
 
 
-def normalise_briefly(ndarray vectors not None):
-    """The vectors at unit length, or None unless they are plain and all of them are ordinary."""
+def join_briefly(tuple blocks not None, bint unit):
+    """Blocks of vectors side by side. If `unit`, each has an equal share of a row of length 1.
+
+    Returns None unless the blocks are plain and of one length, and all their rows are ordinary.
+    """
     cdef View x, y
-    cdef Py_ssize_t i
-    cdef float square = 1
-    if not is_plain(vectors):
+    cdef Py_ssize_t count = -1, left = 0, width = 0, i
+    cdef float square, share = 1 / sqrt(max(len(blocks), 1))
+    cdef float *joined
+    for block in blocks:
+        if not is_plain(block) or count not in (-1, len(block)):
+            return None
+        count, width = len(block), width + (<ndarray>block).shape[1]
+    if not 0 < count * width <= BRIEF:
         return None
-    x = view(vectors, "f", 2, 0)
-    out = new_floats(x.shape[0], x.shape[1])
+    out = new_floats(count, width)
     y = view(out, "f", 2, WRITTEN)
-    with nogil:
-        for i in range(x.shape[0]):
+    for block in blocks:
+        x = view(block, "f", 2, 0)
+        for i in range(count):
             square = square_length(<float *>row(&x, i), x.shape[1])
             if not is_ordinary(square):
-                break
-            rescale(<float *>row(&x, i), x.shape[1], 1 / sqrtf(square), <float *>row(&y, i))
-    return out if is_ordinary(square) else None
+                return None
+            joined = <float *>row(&y, i) + left
+            rescale(<float *>row(&x, i), x.shape[1], 1 / sqrtf(square) if unit else 1, joined)
+            if unit and share < 1:
+                rescale(joined, x.shape[1], share, joined)
+        left += x.shape[1]
+    return out
