@@ -18,6 +18,10 @@ def opencv_cells(crop):
     return cells.count(np.stack([y, *chromas, *hsv]) >> 5)
 
 
+def numpy_bands(crops):
+    return bands.codes(scenes.opencv_planes(crops, SIZE))
+
+
 def numpy_cells(crop):
     return cells.codes(crop.transpose(2, 0, 1))
 
@@ -49,7 +53,27 @@ def test_the_default_descriptor(race, count):
     race(
         f"describe, default, {count} of 128x48",
         lambda: model.describe(crops, color="rgb"),
-        {"NumPy": lambda: bands.codes(scenes.opencv_planes(crops, SIZE))},
+        {"NumPy": lambda: numpy_bands(crops)},
+    )
+
+
+def test_boxes(race):
+    model, (frame, boxes) = selfreid.Model(), scenes.frame()
+    race(
+        "describe, default, 20 boxes of a 1080p frame",
+        lambda: model.describe(frame, boxes, color="rgb"),
+        {"OpenCV + NumPy": lambda: numpy_bands(scenes.cut(frame, boxes))},
+    )
+
+
+def test_files(race, tmp_path):
+    model, paths = selfreid.Model(), [str(tmp_path / f"{i}.bmp") for i in range(16)]
+    for path, crop in zip(paths, scenes.crops([SIZE] * 16), strict=True):
+        cv2.imwrite(path, crop)
+    race(
+        "describe, default, 16 BMP files of 128x48",
+        lambda: model.describe(paths),
+        {"OpenCV + NumPy": lambda: numpy_bands([cv2.imread(path) for path in paths])},
     )
 
 
