@@ -48,16 +48,12 @@ def joined(blocks: list[Floats], rows: Any) -> Floats:
 
 
 def cosine(vectors: Any, boxes: Any = None) -> Floats:
-    """The embeddings of a model that has learned nothing."""
+    """What a model that has learned nothing gives: each block at unit length, then the row."""
     if boxes is None:
         rows = project.join_briefly(vectors if type(vectors) is tuple else (vectors,), True)
         if rows is not None:
             return rows
-    return unit_rows(*as_blocks(vectors, None, boxes))
-
-
-def unit_rows(blocks: list[Floats], usable: Bools) -> Floats:
-    """Plain cosine: each block at unit length, then the whole row."""
+    blocks, usable = as_blocks(vectors, None, boxes)
     copies = [block.copy() for block in blocks]
     for block in copies:
         centre(block, np.zeros((1, block.shape[1]), np.float32), 0, usable, block.shape[1], True)
