@@ -27,14 +27,10 @@ def weights(*shape):
     return np.random.default_rng(0).standard_normal(shape, np.float32)
 
 
-def embedding(dim):
-    model = scenes.fitted("default", dim)
-    return lambda *given, color="bgr": model.embed(*given, color=color, camera=0)
-
-
 @pytest.fixture(scope="module")
 def embed():
-    return embedding(DIMS[0])
+    model = scenes.fitted("default", DIMS[0])
+    return lambda *given, color="bgr": model.embed(*given, color=color, camera=0)
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +74,7 @@ def test_the_papers_model(race):
 
 @pytest.mark.parametrize("dim", DIMS)
 def test_one_crop_against_a_network(race, network, dim):
-    embed = embedding(dim)
+    model = scenes.fitted("default", dim)
     run, size, batch = network
     if batch not in (None, 1):
         pytest.skip(f"the network takes only batches of {batch}")
@@ -86,7 +82,7 @@ def test_one_crop_against_a_network(race, network, dim):
     planes = cv2.dnn.blobFromImage(crop, 1 / 255, size[::-1])  # its resize is not timed
     race(
         f"embed, one crop, {dim} dimensions",
-        lambda: embed(crop),
+        lambda: model.embed(crop, color="bgr", camera=0),
         {"ONNX Runtime": lambda: run(planes)},
         target=50,
     )
@@ -94,7 +90,7 @@ def test_one_crop_against_a_network(race, network, dim):
 
 @pytest.mark.parametrize("dim", DIMS)
 def test_a_frame_against_a_network(race, network, dim):
-    embed = embedding(dim)
+    model = scenes.fitted("default", dim)
     run, size, batch = network
     frame, boxes = scenes.frame()
 
@@ -107,7 +103,7 @@ def test_a_frame_against_a_network(race, network, dim):
     steps = [batch] if batch else [1, 20]
     race(
         f"embed, 20 boxes of a 1080p frame, {dim} dimensions",
-        lambda: embed(frame, boxes),
+        lambda: model.embed(frame, boxes, color="bgr", camera=0),
         {f"OpenCV + ONNX Runtime, {n} a run": lambda n=n: peer(n) for n in steps},
         target=40,
     )
