@@ -67,6 +67,7 @@ RACES = {
 }
 ALONE = {
     "python -c 'import numpy'": ["-c", "import numpy"],
+    "The same with Pillow's JPEG reader": ["-c", "import numpy, PIL.JpegImagePlugin"],
     "info": ["-m", "selfreid", "info"],
     "demo": ["-m", "selfreid", "demo"],
 }
