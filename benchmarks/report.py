@@ -25,8 +25,12 @@ AREAS = {
     "test_embed": "Embedding",
     "test_distances": "Distances",
     "test_search": "Search",
+    "test_gallery": "Changing and storing a gallery",
     "test_score": "Scoring",
+    "test_evaluate": "Data sets and evaluation",
     "test_fit": "Learning",
+    "test_live": "Identities",
+    "test_commands": "Commands, from a cold start",
 }
 LIBRARIES = ("numpy", "faiss-cpu", "opencv-python-headless", "onnxruntime", "scikit-learn")
 
@@ -99,15 +103,15 @@ def main(paths):
     header = "Work", "selfreid", "Fastest peer", "Ratio", "Target", "Other peers"
     text += "".join(table(title, header, map(race_row, races)) for title, races in areas.items())
     live = [(i["live"], i["result"]) for i in tests.values() if "live" in i]
-    text += table("Identities", ("Work", "Result"), live)
+    text += table("Identities over time", ("Work", "Result"), live)
     text += table(
-        "Commands, from a cold start",
+        "Commands that have no peer",
         ("Command", "Time"),
         [(i["command"], duration(i["took"])) for i in tests.values() if "command" in i],
     )
     text += table(
-        "Kernels against the machine's limit",
-        ("Kernel", "Time", "Share of the limit", "The limit"),
+        "Against the machine's limit",
+        ("Work", "Time", "Share of the limit", "The limit"),
         [
             (i["kernel"], duration(i["took"]), f"{i['least'] / i['took']:.0%}", i["bound"])
             for i in tests.values()

@@ -18,6 +18,18 @@ def test_distances(race, source, dim, probes):
     )
 
 
+@pytest.mark.parametrize(("probes", "count"), [(1, 100), (20, 20), (100, 1000)])
+@pytest.mark.parametrize("source", ["paper", "random"])
+def test_few_rows(race, source, probes, count):
+    model, gallery, p = case(source, 100, count, probes)
+    kind = "the paper's model" if source == "paper" else "cosine in 100"
+    race(
+        f"distances, {probes} x {count:,}, {kind}",
+        lambda: model.distances(p, gallery),
+        {"NumPy": lambda: reference.distances(model.space, p, gallery)},
+    )
+
+
 @pytest.mark.parametrize("probes", [1, 256])
 def test_default_model_on_a_new_gallery(race, probes):
     """The gallery turns over on each call, so every row's bias is paid for."""

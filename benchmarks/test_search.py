@@ -3,7 +3,6 @@
 The peers rank by inner product alone, so on real embeddings they are spared the reverse term.
 """
 
-import os
 from functools import lru_cache
 from itertools import cycle, product
 
@@ -11,35 +10,14 @@ import faiss
 import numpy as np
 import pytest
 from embeddings import case, normalised, random_rows, tracks
+from indexes import COSINE, filled, flat
 from threadpoolctl import threadpool_limits
 from timing import seconds
 
-import selfreid
 from reference import distance as reference
 
-faiss.omp_set_num_threads(1)
-# FAISS turns to BLAS when probes x dimensions reaches this. At its default, 256 probes are searched
-# one by one, several times more slowly.
-faiss.cvar.distance_compute_blas_threshold = 2100
-COSINE = selfreid.Model(descriptor=None)
 SOURCES = pytest.mark.parametrize("source", ["random", "real"])
 DIMS = pytest.mark.parametrize("dim", [96, 256])
-
-
-def filled(model, rows, keys=None):
-    gallery = selfreid.Gallery(model)
-    gallery.add(rows, np.arange(len(rows)) if keys is None else keys)
-    return gallery
-
-
-def flat(rows, ids=None):
-    index = faiss.IndexFlatIP(rows.shape[1])
-    if ids is None:
-        index.add(rows)
-        return index
-    index = faiss.IndexIDMap2(index)
-    index.add_with_ids(rows, ids)
-    return index
 
 
 def exact_peers(rows, probes, k=10):
@@ -186,56 +164,27 @@ def test_among(race, count):
     )
 
 
-@pytest.mark.parametrize("batch", [1, 50_000])
-def test_add(race, batch):
-    count = 2000 if batch == 1 else batch
-    rows, keys = random_rows(count, 128), np.arange(count)
+@pytest.mark.parametrize(("count", "probes"), [(100, 1), (1000, 20), (100_000, 1)])
+def test_identify(race, count, probes):
+    model, rows, p = case("random", 128, count, probes)
+    gallery, index, plain = filled(model, rows), flat(rows), reference.Gallery(model.space, rows)
 
-    def enrol(add):
-        for start in range(0, count, batch):
-            add(rows[start : start + batch], keys[start : start + batch])
+    def named(keys, near):
+        return [key if ok else None for key, ok in zip(keys.flat, near.flat, strict=True)]
 
-    race(
-        f"add {count:,} rows of 128, {batch:,} at a time",
-        lambda: enrol(selfreid.Gallery(COSINE).add),
-        {"FAISS flat with ids": lambda: enrol(flat(rows[:0], keys[:0]).add_with_ids)},
-    )
+    def by_faiss():
+        products, keys = index.search(p, 1)
+        return named(keys, products >= 0.3)
 
-
-def test_remove(race):
-    rows, keys = random_rows(20_000, 128), np.arange(20_000)
-    gallery, index = filled(COSINE, rows), flat(rows, keys)
-
-    def replace(remove, add, count):
-        for key in np.random.default_rng().integers(len(rows), size=count):
-            remove(keys[key : key + 1])
-            add(rows[key : key + 1], keys[key : key + 1])
+    def by_numpy():
+        keys, negated = plain.search(p, 1)
+        return named(keys, negated <= -0.3)
 
     race(
-        "remove and add again 20 of 20,000 keys, one at a time",
-        lambda: replace(gallery.remove, gallery.add, 20),
-        {"FAISS flat with ids": lambda: replace(index.remove_ids, index.add_with_ids, 20)},
+        f"identify among {count:,} random rows of 128, {probes} probe{'s' * (probes > 1)}",
+        lambda: gallery.identify(p, max_distance=1.4),
+        {"FAISS flat": by_faiss, "NumPy": by_numpy},
     )
-
-
-@pytest.mark.parametrize("work", ["save", "load"])
-def test_files(race, tmp_path, work):
-    rows, keys = random_rows(100_000, 128), np.arange(100_000)
-    gallery, index = filled(COSINE, rows), flat(rows, keys)
-    ours, theirs = tmp_path / "gallery.npz", str(tmp_path / "index.faiss")
-
-    def write_index():
-        faiss.write_index(index, theirs)
-        with open(theirs) as file:
-            os.fsync(file)
-
-    gallery.save(ours)
-    write_index()
-    calls = {
-        "save": (lambda: gallery.save(ours), write_index),
-        "load": (lambda: selfreid.Gallery.load(ours, COSINE), lambda: faiss.read_index(theirs)),
-    }[work]
-    race(f"{work} 100,000 rows of 128", calls[0], {"FAISS flat with ids": calls[1]})
 
 
 @pytest.mark.parametrize("probes", [1, 256])

@@ -222,7 +222,7 @@ class Model:
     @property
     def space(self) -> Space:
         """The layout of embeddings and the distance between them."""
-        embedder = self._state().embedder
+        embedder = (self._learned or self._state()).embedder
         return embedder.space if embedder else vectors.COSINE
 
     @property

@@ -20,6 +20,8 @@ _INVALID = 2  # a row's state, from `distance.classify`
 _PROBES_PER_JOB = 256
 _PRODUCTS_PER_JOB = 1 << 26
 
+Form = tuple[int, int, bool, float]
+
 
 class Space:
     """The layout of a model's rows, and the distance between them.
@@ -32,7 +34,7 @@ class Space:
     The gallery row's `bias` is then taken off. A row of zeros is at distance inf from everything.
     """
 
-    _last_gallery: tuple[Array, Floats] = np.empty(0, np.uint64), np.empty(0, np.float32)
+    _last_gallery: tuple[bytes, Floats] = b"", np.empty(0, np.float32)
 
     def __init__(
         self,
@@ -67,7 +69,7 @@ class Space:
             rows = rows[plain.usable(rows, "references")]
             self.references = rows if len(rows) else None
 
-    def form(self, dim: int) -> tuple[int, int, bool, float]:
+    def form(self, dim: int) -> Form:
         """This space as the kernels take it, for rows that are `dim` wide."""
         return self.width or dim, self.categories, self.unit, self.alpha
 
@@ -77,6 +79,8 @@ class Space:
         One vector is one row. `dim` is the width to insist on if the space has none.
         """
         dim = self.dim or dim
+        if distance.is_matrix(embeddings, dim):
+            return embeddings
         rows = np.asarray(embeddings)
         if rows.dtype.kind not in "fiu":
             raise TypeError(f"{name} must be an array of numbers from `embed`, not {rows.dtype}")
@@ -87,8 +91,7 @@ class Space:
                 f"{name} must have shape (n, {dim or 'width'}), as this model's embeddings do, "
                 f"not {np.shape(embeddings)}"
             )
-        plain = rows.dtype == np.float32 and rows.dtype.byteorder == "="
-        if plain and rows.flags.c_contiguous and rows.flags.aligned:
+        if distance.is_matrix(rows, dim):
             return rows
         with np.errstate(over="ignore"):  # what overflows is refused as inf
             return rows.astype(np.float32, order="C")
@@ -119,24 +122,18 @@ class Space:
         p = self.rows(probes, "probes")
         g = self.rows(gallery, "gallery", p.shape[1] if len(p) else None)
         out = np.empty((len(p), len(g)), np.float32)
-        if not out.size:
-            self.usable(p, "probes")
-            self.usable(g, "gallery")
-            return out
-        form = self.form(p.shape[1])
-        bias = None if self.references is None else self._remembered_bias(g, workers)
-        height = min(len(p), _PROBES_PER_JOB)
-        length = max(1, _PRODUCTS_PER_JOB // (max(height, 16) * form[0] * 64)) * 64
-        across = -(-len(g) // length)
-
-        def fill(job: int, _: int) -> None:
-            top, start = job // across * height, job % across * length
-            band, stop = slice(top, top + height), min(start + length, len(g))
-            if not distance.distances(form, p[band], g, bias, out[band], start, stop):
-                self.usable(p, "probes")
-                self.usable(g, "gallery")
-
-        in_chunks(fill, -(-len(p) // height) * across, 1, workers)
+        if out.size:
+            form = self.form(p.shape[1])
+            bias = None if self.references is None else self._remembered_bias(g, workers)
+            if workers == 1 and len(p) * g.size <= _PRODUCTS_PER_JOB:
+                if distance.distances(form, p, g, bias, out, 0, len(g)):
+                    return out
+            elif _fill_in_jobs(form, p, g, bias, out, workers):
+                return out
+        self.usable(p, "probes")
+        self.usable(g, "gallery")
+        if out.size:
+            raise ValueError("the embeddings changed while their distances were taken")
         return out
 
     def bias(self, embeddings: Any, workers: int = 1) -> Floats:
@@ -170,14 +167,14 @@ class Space:
         A bias costs as much as hundreds of distances, and callers ask about one gallery again and
         again. Rows are recognised by a hash, so no embedding is kept.
         """
-        hashes = np.empty(len(gallery), np.uint64)
-        distance.digest(gallery, self._hash_key, hashes)
+        hashes = distance.digest(gallery, self._hash_key)
         last_hashes, last_bias = self._last_gallery
-        if np.array_equal(hashes, last_hashes):
+        if hashes == last_hashes:
             return last_bias
-        shared = min(len(hashes), len(last_hashes))
+        shared = min(len(gallery), len(last_bias))
+        now, before = (np.frombuffer(some, np.uint64, shared) for some in (hashes, last_hashes))
         bias, fresh = np.empty(len(gallery), np.float32), np.ones(len(gallery), bool)
-        bias[:shared], fresh[:shared] = last_bias[:shared], hashes[:shared] != last_hashes[:shared]
+        bias[:shared], fresh[:shared] = last_bias[:shared], now != before
         if fresh.any():
             self.usable(gallery, "gallery")
             bias[fresh] = self.bias_of(gallery if fresh.all() else gallery[fresh], workers)
@@ -224,3 +221,24 @@ class Space:
             return cls(width, **settings)
         except ValueError as error:
             raise ValueError(f"{stored.path} is damaged: {error}") from None
+
+
+def _fill_in_jobs(
+    form: Form, probes: Floats, gallery: Floats, bias: Floats | None, out: Floats, workers: int
+) -> bool:
+    """Fill `out` a tile at a time. Returns False if a row is invalid."""
+    height = min(len(probes), _PROBES_PER_JOB)
+    length = max(1, _PRODUCTS_PER_JOB // (max(height, 16) * form[0] * 64)) * 64
+    across, valid = -(-len(gallery) // length), True
+
+    def fill(job: int, _: int) -> None:
+        nonlocal valid
+        top, start = job // across * height, job % across * length
+        band, stop = slice(top, top + height), min(start + length, len(gallery))
+        if valid and not distance.distances(
+            form, probes[band], gallery, bias, out[band], start, stop
+        ):
+            valid = False
+
+    in_chunks(fill, -(-len(probes) // height) * across, 1, workers)
+    return valid

@@ -58,9 +58,9 @@ def test_zero_rows_are_infinitely_far_and_bad_ones_are_noticed(level, space, pro
 def test_a_digest_sees_every_value(level, width):
     rng = np.random.default_rng(0)
     rows = rng.random(width, np.float32).view(np.uint32) ^ np.eye(width + 1, width, dtype=np.uint32)
-    key, out = rng.integers(2**32, size=width + 8, dtype=np.uint32), np.empty(width + 1, "u8")
-    _kernels.load("distance", level).digest(rows.view(np.float32), key, out)
-    assert len(set(out)) == width + 1
+    key = rng.integers(2**32, size=width + 8, dtype=np.uint32)
+    hashes = _kernels.load("distance", level).digest(rows.view(np.float32), key)
+    assert len(set(np.frombuffer(hashes, np.uint64))) == width + 1
 
 
 @pytest.mark.parametrize(

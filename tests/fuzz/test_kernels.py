@@ -23,7 +23,6 @@ FUNCTIONS = [
     for name, value in vars(_kernels.load(kernel)).items()
     if inspect.isbuiltin(value) and value.__module__ == _kernels.load(kernel).__name__
     if not name.startswith("__")  # Cython's own, for pickle
-    if name != "are_plain"  # which refuses nothing, and is fuzzed with the index
 ]
 # A RuntimeWarning is NumPy's, on casting NaN to an index, which is then out of range.
 REFUSALS = (ValueError, TypeError, OverflowError, KeyError, BufferError, MemoryError)
@@ -109,7 +108,12 @@ def changed(rng, args):
 @pytest.mark.parametrize(("kernel", "name"), FUNCTIONS)
 def test_functions(fuzz, good_calls, level, kernel, name):
     function, calls = getattr(_kernels.load(kernel, level), name), good_calls[kernel, name]
-    fuzz(lambda rng: function(*changed(rng, rng.choice(calls))), is_refusal)
+
+    def attempt(rng):
+        if function(*changed(rng, rng.choice(calls))) is False:
+            raise ValueError("a refusal, given as a result")
+
+    fuzz(attempt, is_refusal)
 
 
 def test_a_watch_in_any_order_of_calls(fuzz, level):
@@ -161,7 +165,6 @@ def test_the_index_in_any_order_of_calls(fuzz, level):
             (references.bias, probes, np.empty(len(probes), np.float32)),
             (scan.References, rows, 2, 0.5),
             (scan.Index, form, len(rows), rows.copy()),
-            (scan.are_plain, keys),
             (index.remove, keys[:2]),
             (index.keys.select, keys[-2:]),
             (index.keys.of, np.arange(len(rows))),

@@ -1,5 +1,6 @@
 """Checks of rows, and the matrix of distances between two sets of them."""
 
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.math cimport fabsf
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport free, malloc
@@ -32,6 +33,13 @@ cdef struct Job:
     Metric tiled  # of the rows that the dot products read: the copies, or else `metric`
     float *row_copies
     float *probe_copies
+
+
+def is_matrix(array, width):
+    """Whether the kernels can take this as it is, as rows of `width` or, for None, of any width."""
+    if not is_plain(array, 2):
+        return False
+    return 0 < (<ndarray>array).shape[1] <= MAX_DIM and width in (None, (<ndarray>array).shape[1])
 
 
 def classify(tuple form, rows, states):
@@ -77,25 +85,27 @@ def distances(tuple form, probes, gallery, bias, out, Py_ssize_t start, Py_ssize
     return valid
 
 
-def digest(rows, key, out):
-    """The NH hash of each row's bits. Under a random key, two rows collide with chance <= 2^-32.
+def digest(rows, key):
+    """The NH hash of each row's bits, in 8 bytes. `key` has a number for each column, and 8 more.
 
-    The key has a number for each column, and 8 more.
+    Under a random key, two rows collide with a chance of at most 2^-32.
     """
     cdef View given = view(rows, "f", 2, 0), secret = view(key, "I", 1, 0)
-    cdef View hashes = view(out, "LQ", 1, WRITTEN)
     cdef Py_ssize_t first, j, count = given.shape[0], width = given.shape[1]
     cdef Py_ssize_t run = (count + ITEMS - 1) // ITEMS
     cdef const float *items[ITEMS]
     cdef uint64_t found[ITEMS]
-    if secret.shape[0] != width + 8 or hashes.shape[0] != count:
+    if secret.shape[0] != width + 8:
         raise ValueError("shapes do not match")
+    cdef bytes out = PyBytes_FromStringAndSize(NULL, 8 * count)
+    cdef char *hashes = out
     with nogil:
         for first in range(run):
             point_at(items, <float *>given.data, width, first, run, count)
             hash_tile(items, width, <int *>secret.data, found)
             for j in range(ITEMS):
-                (<uint64_t *>hashes.data)[min(first + j * run, count - 1)] = found[j]
+                memcpy(hashes + 8 * min(first + j * run, count - 1), &found[j], 8)
+    return out
 
 
 cdef inline void hash_tile(

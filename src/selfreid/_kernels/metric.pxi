@@ -203,18 +203,17 @@ cdef int read_probe(
     cdef float found[ITEMS]
     cdef unsigned char state
     cdef Py_ssize_t j
-    if measure(m, row, 1, NULL, 0, &state):
+    if measure(m, row, 1, NULL if m.categories else found, 0, &state):
         return state
-    probe.row = number
-    probe.part = 0
+    probe.row, probe.part = number, 0
     if m.categories:  # clamped, in case another thread has written to the row since
         probe.part = 1 + min(max(<Py_ssize_t>row[m.dim - 1], 0), m.categories - 1)
-    for j in range(ITEMS):
-        items[j] = row + (j > 0) * probe.part * m.width
-    square_tile(items, m.width, found)
+        for j in range(ITEMS):
+            items[j] = row + (j > 0) * probe.part * m.width
+        square_tile(items, m.width, found)
     for j in range(2):
-        probe.parts[j] = items[j]
-        probe.squares[j] = found[j]
+        probe.parts[j] = row + j * probe.part * m.width
+        probe.squares[j] = found[j * (m.categories > 0)]
     return USABLE
 
 

@@ -144,20 +144,9 @@ def exact(values, weights, out):
     free(p.sums)
 
 
-cdef bint is_plain(vectors) noexcept:
-    """Whether users' vectors are a float32 matrix that is small enough to do in one step."""
-    if type(vectors) is not ndarray:
-        return False
-    cdef ndarray given = <ndarray>vectors
-    return (
-        given.ndim == 2 and holds(given, "f") and cnp.PyArray_IS_C_CONTIGUOUS(given)
-        and 0 < cnp.PyArray_SIZE(given) <= BRIEF
-    )
-
-
-cdef new_floats(Py_ssize_t rows, Py_ssize_t columns):
-    cdef cnp.npy_intp[2] shape = [rows, columns]
-    return cnp.PyArray_SimpleNew(2, shape, cnp.NPY_FLOAT32)
+cdef bint is_brief(vectors) noexcept:
+    """Whether users' vectors are a plain matrix that is small enough to do in one step."""
+    return is_plain(vectors, 2) and 0 < cnp.PyArray_SIZE(<ndarray>vectors) <= BRIEF
 
 
 def embed_briefly(vectors, weights, offsets, Py_ssize_t which, bint unit):
@@ -170,12 +159,12 @@ def embed_briefly(vectors, weights, offsets, Py_ssize_t which, bint unit):
     cdef bint ordinary = True
     if not 0 <= which < means.shape[0]:
         raise ValueError("the offset does not exist")
-    if not is_plain(vectors):
+    if not is_brief(vectors):
         return None
     x = view(vectors, "f", 2, 0)
     if x.shape[1] != w.shape[1] or x.shape[0] * x.shape[1] * width > 1024 * <int64_t>BRIEF:
         return None
-    out = new_floats(x.shape[0], width)
+    out = new_array(2, x.shape[0], width, cnp.NPY_FLOAT32)
     y = view(out, "f", 2, WRITTEN)
     cdef Product p = product_of(x, w, &y)
     with nogil:
@@ -201,12 +190,12 @@ def join_briefly(tuple blocks not None, bint unit):
     cdef float square, share = 1 / sqrt(max(len(blocks), 1))
     cdef float *joined
     for block in blocks:
-        if not is_plain(block) or count not in (-1, len(block)):
+        if not is_brief(block) or count not in (-1, len(block)):
             return None
         count, width = len(block), width + (<ndarray>block).shape[1]
     if not 0 < count * width <= BRIEF:
         return None
-    out = new_floats(count, width)
+    out = new_array(2, count, width, cnp.NPY_FLOAT32)
     y = view(out, "f", 2, WRITTEN)
     for block in blocks:
         x = view(block, "f", 2, 0)

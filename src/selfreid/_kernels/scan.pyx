@@ -26,7 +26,7 @@ from math import prod
 import numpy as np
 
 include "view.pxi"
-include "arrays.pxi"
+include "pages.pxi"
 include "metric.pxi"
 include "codes.pxi"
 include "keys.pxi"
@@ -38,6 +38,13 @@ include "references.pxi"
 cdef enum:
     BRIEF = 1 << 22  # products of codes: some tens of microseconds
     BRIEF_ROWS = 32  # to add, each of which may take a search of the references
+
+
+cdef inline Py_ssize_t plain_rows(array, Py_ssize_t dim) noexcept:
+    """How many rows of `dim` a plain matrix or vector has; 0 for anything else."""
+    if is_plain(array, 2) and (<ndarray>array).shape[1] == dim:
+        return (<ndarray>array).shape[0]
+    return is_plain(array, 1) and (<ndarray>array).shape[0] == dim
 
 
 @cython.final
@@ -106,9 +113,8 @@ cdef class Index:
         Returns None, and adds nothing, unless the rows are few, plain and usable, there is room
         for them, the keys are plain too, and the index has no other `users`.
         """
-        cdef const float *given
         cdef float biases[BRIEF_ROWS]
-        cdef Py_ssize_t dim = self.metric.dim, count = plain_rows(rows, dim, &given)
+        cdef Py_ssize_t dim = self.metric.dim, count = plain_rows(rows, dim)
         if not 0 < count <= BRIEF_ROWS:
             return None
         if is_key(keys):
@@ -121,6 +127,7 @@ cdef class Index:
         # Making an object can let another thread in, and none is made after this.
         if users or count > self.keys.capacity - self.keys.used:
             return None
+        cdef const float *given = <float *>cnp.PyArray_DATA(rows)
         if references is not None:
             references.fill(given, count, dim, biases, True)
         if not self.store(given, NULL if references is None else biases, count, self.keys.used):
@@ -211,11 +218,10 @@ cdef class Index:
         `among` is None or some keys. Returns None unless the work is brief and the arguments are
         plain and valid.
         """
-        cdef const float *given
         cdef Selection chosen = None
         cdef Py_ssize_t used = self.keys.used, live = self.keys.live, distinct = self.keys.distinct
         cdef Py_ssize_t work = used + 256, dim = self.metric.dim
-        cdef Py_ssize_t count = plain_rows(probes, dim, &given)
+        cdef Py_ssize_t count = plain_rows(probes, dim)
         if not count or type(k) is not int:
             return None
         if among is not None:
@@ -226,7 +232,7 @@ cdef class Index:
         if not (count * dim < BRIEF // work and distinct and k > 0):
             return None
         cdef Search search = self.plan(dim, min(k, distinct), chosen)
-        found = self.find(&search, given, count, True)
+        found = self.find(&search, <float *>cnp.PyArray_DATA(probes), count, True)
         # Making an object can let another thread in.
         return found if self.keys.used == used and self.keys.live == live else None
 

@@ -1,5 +1,5 @@
-# Arguments for the kernels on the path of a single crop, where the dozen typed memoryviews that
-# it would take to reach an embedding cost as much as the arithmetic.
+# Arrays in and out of kernels, through NumPy's C API. The dozen typed memoryviews that it would
+# take to embed one crop cost as much as the arithmetic.
 
 cimport numpy as cnp
 from libc.string cimport strchr
@@ -42,6 +42,19 @@ cdef View view(object array, const char *formats, int axes, int use) except *:
 cdef inline bint holds(ndarray array, const char *formats) noexcept:
     """Whether C can read the array's items as one of these types."""
     return cnp.PyArray_ISBEHAVED_RO(array) and strchr(formats, array.descr.type) != NULL
+
+
+cdef inline bint is_plain(array, int axes) noexcept:
+    """Whether this is a C-ordered array of float32, which needs no conversion."""
+    return (
+        type(array) is ndarray and (<ndarray>array).ndim == axes
+        and holds(<ndarray>array, "f") and cnp.PyArray_IS_C_CONTIGUOUS(<ndarray>array)
+    )
+
+
+cdef inline ndarray new_array(int axes, Py_ssize_t rows, Py_ssize_t columns, int kind):
+    cdef cnp.npy_intp[2] shape = [rows, columns]
+    return cnp.PyArray_SimpleNew(axes, shape, kind)
 
 
 cdef inline void *row(View *array, Py_ssize_t i) noexcept nogil:
