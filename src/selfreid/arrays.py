@@ -24,6 +24,8 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
 
 def finite_number(value: Any, name: str) -> float:
     """`value` as a float, or an error that names the argument."""
+    if type(value) is float and abs(value) < 1e308:  # as on every frame
+        return value
     number = value.item() if isinstance(value, np.generic) else value
     if isinstance(number, bool) or not isinstance(number, (int, float)) or not abs(number) < 1e308:
         raise ValueError(f"{name} must be a finite number, not {value!r}")

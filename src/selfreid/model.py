@@ -261,7 +261,7 @@ class Model:
     @property
     def strangers(self) -> Strangers | None:
         """What is known of how near strangers come, if anything."""
-        return self._state().strangers
+        return (self._learned or self._state()).strangers
 
     def _state(self) -> Learned:
         if self._learned is None:

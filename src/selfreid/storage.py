@@ -117,13 +117,14 @@ class Stored:
         """
         self.require(name in self._arrays, f"{name} is missing")
         array = self._arrays[name]
-        self.require(
+        if not (
             array.dtype == dtype
             and array.flags.c_contiguous
             and array.ndim == len(shape)
-            and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True)),
-            f"{name} is {array.dtype} {array.shape}, not {np.dtype(dtype)} {shape}",
-        )
+            and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
+        ):
+            found, wanted = f"{array.dtype} {array.shape}", f"{np.dtype(dtype)} {shape}"
+            self.require(False, f"{name} is {found}, not {wanted}")
         if finite and array.dtype.kind == "f" and array.size:
             largest = max(abs(float(array.min())), abs(float(array.max())))
             self.require(largest <= self._largest, f"{name} is not finite, or is out of range")

@@ -15,7 +15,7 @@ from selfreid.threads import in_chunks
 
 _PRODUCTS_PER_JOB = 1 << 32
 _FLOATS_PER_COPY = 1 << 18
-_SMALL_FLOATS = 1 << 20
+_SMALL_FLOATS = 1 << 24
 
 
 class Found(NamedTuple):
@@ -99,14 +99,14 @@ class Entries:
         return self.turns.read(read)
 
     def _rebuilt(self, dim: int, extra: int) -> scan.Index:
-        """The live entries in a new index, with room for `extra` more and at least half again.
+        """The live entries in a new index, with room for `extra` more and for as many again.
 
-        A rebuild thus follows a number of changes in proportion to its cost. A small gallery gets
-        more room, which takes no memory until it is used.
+        A rebuild thus follows a number of changes in proportion to its cost. Room takes no memory
+        until it is used, so a small gallery gets more.
         """
         old, live = self.index, self.index.keys.live
         old.keys.close()  # a brief add may already be on its way to it
-        room = max(live // 2, min(8 * live + 256, _SMALL_FLOATS // dim)) + 1
+        room = max(live, min(8 * live + 256, _SMALL_FLOATS // dim)) + 1
         new = scan.Index(self.space.form(dim), live + extra + room)
 
         def move(start: int, stop: int) -> None:

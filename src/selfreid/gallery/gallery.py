@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import compress
+from math import inf
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -116,23 +117,20 @@ class Gallery:
         present size. `max_distance`, if given, is used instead: no key further away is returned.
         """
         self.model.check_fingerprint(self._fingerprint, "Gallery")
-        strangers = self.model.strangers
         if max_distance is not None:
-            limit = (
-                np.inf if max_distance == np.inf else finite_number(max_distance, "max_distance")
-            )
+            limit = inf if max_distance == inf else finite_number(max_distance, "max_distance")
         elif not 0 < finite_number(false_accept, "false_accept") < 1:
             raise ValueError(f"false_accept must be between 0 and 1, not {false_accept!r}")
-        elif strangers is None:
+        elif (strangers := self.model.strangers) is None:
             raise ValueError(
                 "false_accept needs a model whose fit or calibration measured how near strangers "
                 "come, and this one has not: fit it, or pass max_distance="
             )
-        index, found = self._entries.index, None
-        used, keys, entries = index.keys.used, index.keys.distinct, index.keys.live
-        if among is None and workers == 1:
-            found = index.search_briefly(embeddings, 1, None)
-        if found and used == index.keys.used and entries == index.keys.live:
+        index = self._entries.index
+        held = index.keys
+        used, keys, entries = held.used, held.distinct, held.live
+        found = among is None and workers == 1 and index.search_briefly(embeddings, 1, None)
+        if found and used == held.used and entries == held.live:
             nearest, distances = found
         else:
             chosen = None if among is None else as_keys(among)
@@ -144,8 +142,11 @@ class Gallery:
         if max_distance is None:
             assert strangers is not None
             limit = strangers.threshold(false_accept, keys=keys, entries=entries)
-        pairs = zip(nearest.tolist(), distances.tolist(), strict=True)
-        return [key if distance <= limit else None for (key,), (distance,) in pairs]
+        who = nearest.ravel().tolist()
+        for row, (distance,) in enumerate(distances.tolist()):
+            if distance > limit:
+                who[row] = None
+        return who
 
     def save(self, path: storage.Path) -> None:
         """Write the entries and keys to `path`, atomically. Nothing removed is in the file."""
