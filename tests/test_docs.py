@@ -1,6 +1,7 @@
 """Runs each page's snippets in order, in a folder of synthetic files with the names they use."""
 
 import argparse
+import inspect
 import os
 import re
 import runpy
@@ -175,12 +176,21 @@ def test_the_pgvector_lines_run(database, files, monkeypatch, capsys):
     assert "unknown.jpg\tann\t" in capsys.readouterr().out
 
 
+def documented(name, member):
+    """A name as the API page must write it: with its signature, less the types."""
+    if not callable(member):
+        return f"`{name}`"
+    parameters = inspect.signature(member).parameters.values()
+    untyped = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    return f"`{name}{inspect.Signature(untyped)}`"
+
+
 @pytest.mark.parametrize("name", sorted(set(selfreid.__all__) - {"__version__"}))
-def test_every_public_call_is_in_the_manual(name):
-    public = getattr(selfreid, name)
-    members = [m for m in vars(public) if m[0] != "_"] if isinstance(public, type) else []
-    missing = [m for m in (name, *members) if not re.search(rf"[`.]{m}[`(. ]", MANUAL)]
-    assert set(missing) <= BETWEEN_MODULES
+def test_the_api_page_has_every_public_signature(name):
+    public, page = getattr(selfreid, name), (ROOT / "docs" / "api.md").read_text()
+    assert documented(name, public) in page
+    for member in vars(public).keys() - BETWEEN_MODULES if isinstance(public, type) else ():
+        assert member[0] == "_" or documented(f"{name}.{member}", getattr(public, member)) in page
 
 
 @pytest.mark.parametrize("command", COMMANDS)
