@@ -15,6 +15,12 @@ Bools: TypeAlias = "np.ndarray[Any, np.dtype[np.bool_]]"
 UNCONFIRMED = "-1"  # as a label, trackers' id for a detection that is in no track
 
 
+def aligned_bytes(size: int) -> Bytes:
+    """New memory that starts on a cache line, so that no vector spans two."""
+    memory = np.empty(size + 64, np.uint8)
+    return memory[-memory.__array_interface__["data"][0] % 64 :][:size]
+
+
 def whole_number(value: Any, name: str, least: int = 1) -> int:
     """`value` as an int of at least `least`, or an error that names the argument."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:

@@ -5,6 +5,7 @@ None of it calls BLAS, and a row's result is the same to the bit alone or in a b
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import count, takewhile
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from selfreid._kernels import project
-from selfreid.arrays import Array, Bools, Floats, Ints, whole_number
+from selfreid.arrays import Array, Bools, Floats, Ints, aligned_bytes, whole_number
 
 if TYPE_CHECKING:
     from selfreid.storage import Stored
@@ -159,7 +160,7 @@ class _Quantised(_Matrix):
 
     def __init__(self, inputs: int, outputs: int, weights: Array, scales: Floats) -> None:
         self.inputs, self.outputs = inputs, outputs
-        self._weights, self._scales = _padded(weights, np.int8, *weights.shape), scales
+        self._weights, self._scales = weights, scales
 
     @classmethod
     def of(cls, matrix: Array) -> _Matrix:
@@ -172,7 +173,8 @@ class _Quantised(_Matrix):
         weights = np.rint(grouped / scales[:, None]).astype(np.int8)
         quads = weights.reshape(len(scales), -1, 4, columns).swapaxes(2, 3)
         panels = np.split(quads, range(panel, columns, panel), axis=2)
-        return cls(inputs, outputs, np.hstack([p.reshape(len(p), -1) for p in panels]), scales)
+        flat = np.hstack([p.reshape(len(p), -1) for p in panels])
+        return cls(inputs, outputs, _padded(flat, np.int8, *flat.shape), scales)
 
     @classmethod
     def read(cls, stored: Stored, suffix: str) -> _Matrix:
@@ -280,10 +282,9 @@ def _columns(outputs: int) -> int:
 
 
 def _padded(values: Array, dtype: Any, *shape: int) -> Array:
-    """A copy grown to `shape` with zeros, starting on a cache line so that no vector spans two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.__array_interface__["data"][0] % 64
-    out = memory[start : start + size].view(dtype).reshape(shape)
+    """An aligned copy, grown to `shape` with zeros."""
+    out = aligned_bytes(math.prod(shape) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)
+    if values.shape != shape:
+        out.fill(0)
     out[tuple(map(slice, values.shape))] = values
     return out

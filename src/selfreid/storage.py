@@ -17,7 +17,7 @@ from typing import Any, BinaryIO, TypeAlias, TypeVar
 
 import numpy as np
 
-from selfreid.arrays import Array
+from selfreid.arrays import Array, aligned_bytes
 
 FORMAT_VERSION = 1
 MAX_ARRAYS = 1000
@@ -157,8 +157,7 @@ def _read_arrays(file: BinaryIO) -> dict[str, Array]:
         if length > size - end or min(shape, default=0) < 0 or dtype.kind not in "biuf":
             raise ValueError(f"{name!r} declares {dtype} {shape}")
         file.seek(start)
-        found, room = zlib.crc32(file.read(end - start)), np.empty(length + 64, np.uint8)
-        data = room[-room.__array_interface__["data"][0] % 64 :][:length]  # on a cache line
+        found, data = zlib.crc32(file.read(end - start)), aligned_bytes(length)
         for at in range(0, length, _PIECE):
             piece = data[at : at + _PIECE].data
             file.readinto(piece)  # type: ignore[attr-defined]

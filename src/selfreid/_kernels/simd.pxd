@@ -71,4 +71,3 @@ cdef extern from "simd.h" nogil:
 
     void prefetch "__builtin_prefetch"(const void *p)
     int lowest_bit "__builtin_ctzll"(unsigned long long bits)
-    int count_bits "__builtin_popcountll"(unsigned long long bits)
