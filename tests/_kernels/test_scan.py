@@ -28,6 +28,9 @@ def assert_exact(level, space, rows, bias, keys, probes, k):
 @example(Space(20, unit=False, categories=2, alpha=0.5), "duplicates", 30_000, 7, 10, 9, 0)
 @example(Space(16, unit=True), "normal", 30_000, 140, 3, 1, 0)
 @example(Space(2100, unit=True), "constant", 300, 6, 10, 1, 0)
+@example(Space(1023, unit=True), "constant", 300, 6, 10, 1, 0)
+@example(Space(1024, unit=True), "near-duplicates", 300, 6, 10, 1, 0)
+@example(Space(24, unit=True), "near-duplicates", 9000, 7, 10, 300, 1)
 @given(
     space=spaces,
     shape=st.sampled_from(SHAPES),

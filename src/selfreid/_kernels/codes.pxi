@@ -9,11 +9,11 @@
 # error stand in for each row's own, so all but c_p.c_g is one number per probe: its `slack`.
 #
 # `dot_narrow` sums modulo 2^16, which doubles its speed on AVX2. A sum covers half of the
-# dimensions of one SEGMENT. Scales hold those to a length of 160 in a row's code and 204 in a
-# probe's, so the true sum is within +-32,640 and is recovered whatever wrapped on the way.
+# dimensions of one segment. Scales limit the lengths of those in a row's code and in a probe's, so
+# that their product, and thus the true sum, is within +-32,760 and is recovered whatever wrapped.
 
 cdef enum:
-    SEGMENT = 128  # dimensions between widenings
+    SEGMENT = 128  # dimensions between widenings, at most
     QUADS = SEGMENT // 4
     BLOCK = 2 * LANES  # rows whose codes are interleaved, four dimensions at a time
     BLOCK_QUAD = 4 * BLOCK  # bytes in four dimensions of a block
@@ -35,16 +35,28 @@ cdef struct CodedPart:
     float slack
 
 
+cdef inline Py_ssize_t segment_of(Py_ssize_t width) noexcept nogil:
+    """Short segments allow finer codes. Wide rows need them, since their distances differ less."""
+    return SEGMENT if width < 1024 else SEGMENT // 2
+
+
+cdef inline Py_ssize_t segments_in(Py_ssize_t width) noexcept nogil:
+    return (width + segment_of(width) - 1) // segment_of(width)
+
+
 cdef inline float scale_of(const float *x, Py_ssize_t width, bint is_row) noexcept nogil:
-    cdef float peak = 63 if is_row else 127, half_length = 160 if is_row else 204
+    cdef Py_ssize_t segment = segment_of(width)
+    cdef float row_length = 160 if segment == SEGMENT else 126
+    cdef float half_length = row_length if is_row else 32760 / row_length
+    cdef float peak = 63 if is_row else 127
     cdef float lanes[LANES]
     cdef float halves[2]
     cdef float longest = 0, highest = 0
     cdef f32v v, squares, peaks = splat_f32(0)
     cdef Py_ssize_t start, at, stop, i
-    for start from 0 <= start < width by SEGMENT:
+    for start from 0 <= start < width by segment:
         squares = splat_f32(0)
-        stop = min(start + SEGMENT, width)
+        stop = min(start + segment, width)
         for at from start <= at < stop by LANES:
             v = load_some(x + at, width - at)
             v = v * v
@@ -98,14 +110,13 @@ cdef void encode_probe(const float *x, Py_ssize_t width, Code worst, CodedPart *
     cdef Code code = encode(x, width, scale_of(x, width, False), False, <unsigned char *>out.codes)
     cdef int lanes[LANES]
     cdef narrowv total
-    cdef Py_ssize_t start, stop, at
-    for start from 0 <= start < width by SEGMENT:
+    cdef Py_ssize_t i, at, segment = segment_of(width)
+    for i in range(segments_in(width)):
         total = <narrowv>splat_i32(0)
-        stop = min(start + SEGMENT, width)
-        for at from start <= at < stop by 4:
+        for at from i * segment <= at < min((i + 1) * segment, width) by 4:
             total = dot_narrow(total, splat_u8(ROW_ZERO), -splat_quad(out.codes + at))
         store_i32(lanes, <i32v>total)
-        out.starts[start // SEGMENT] = lanes[0]
+        out.starts[i] = lanes[0]
     # Any float32 sum of `width` products, the exact distance's included, is off by less than
     # `rounding` / 4 times the two lengths. The final 1 covers underflow.
     cdef double rounding = (width + 64.0) / (1 << 22)
@@ -140,14 +151,15 @@ cdef inline void code_tiles(
     cdef int *place
     cdef i32v total
     cdef Py_ssize_t first, start, at, i, j, run = rows // streams, steps = (width + 3) // 4
-    cdef Py_ssize_t apart = run * 4 * steps, segments = (width + SEGMENT - 1) // SEGMENT
+    cdef Py_ssize_t apart = run * 4 * steps
+    cdef Py_ssize_t segment = segment_of(width), segments = segments_in(width)
     for start in range(segments):
         for i in range(count):
-            memcpy(quads + (start * count + i) * QUADS, probes[i].codes + start * SEGMENT, SEGMENT)
+            memcpy(quads + (start * count + i) * QUADS, probes[i].codes + start * segment, SEGMENT)
     for first from 0 <= first < run by BLOCK:
         for start in range(segments):
             quad = quads + start * count * QUADS
-            end = quad + min(<Py_ssize_t>QUADS, steps - start * QUADS)
+            end = quad + min(segment >> 2, steps - start * (segment >> 2))
             for i in range(count):
                 for j in range(2 * streams):
                     sums[i][j] = <narrowv>splat_i32(probes[i].starts[start])

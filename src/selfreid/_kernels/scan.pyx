@@ -67,7 +67,9 @@ cdef class Index:
     def __cinit__(self, tuple form, Py_ssize_t capacity, rows=None):
         self.metric = metric_of(form)
         self.keys = Keys(capacity)
-        self._rows = aligned_zeros((capacity, self.metric.dim), np.float32) if rows is None else rows
+        if rows is None:
+            rows = aligned_zeros((capacity, self.metric.dim), np.float32)
+        self._rows = rows
         if self._rows.shape[0] != capacity or self._rows.shape[1] != self.metric.dim:
             raise ValueError("shapes do not match")
         parts, capacity = 1 + self.metric.categories, padded(capacity)

@@ -45,7 +45,7 @@ cdef size_t lay_out(Search *s, Py_ssize_t probes, char *memory) noexcept nogil:
     cdef Py_ssize_t i, side, k = s.bench.k, count = s.entries.count
     cdef Metric m = s.entries.metric
     cdef Py_ssize_t width = code_width(m), sides = 1 + (m.categories > 0)
-    cdef Py_ssize_t segments = (width + SEGMENT - 1) // SEGMENT
+    cdef Py_ssize_t segments = segments_in(m.width)
     cdef size_t cursor = <size_t>memory
     cdef Query query
     s.chunk = padded(min(<Py_ssize_t>CHUNK, count, 1 + (CHUNK_BYTES - 1) // (sides * width)))
@@ -71,7 +71,7 @@ cdef size_t lay_out(Search *s, Py_ssize_t probes, char *memory) noexcept nogil:
     s.queries = <Query *>carve(&cursor, s.group * sizeof(Query))
     for i in range(s.group):
         for side in range(sides):
-            query.coded[side].codes = <signed char *>carve(&cursor, segments * SEGMENT)
+            query.coded[side].codes = <signed char *>carve(&cursor, width + SEGMENT)
             query.coded[side].starts = <int *>carve(&cursor, segments * sizeof(int))
         query.found.best = <Rank *>carve(&cursor, k * sizeof(Rank))
         query.found.bounds = <float *>carve(&cursor, room * sizeof(float))
