@@ -13,7 +13,7 @@ from selfreid._kernels import distance, follow
 from selfreid.arrays import Array, Floats, Ints
 from selfreid.space import Space
 
-BIAS_SHARE = 0.75
+BIAS_SHARE = np.array(0.75, np.float32)  # NumPy would convert a scalar in every call
 
 
 def directions(rows: Array) -> Floats:
@@ -26,7 +26,7 @@ def directions(rows: Array) -> Floats:
 def track_bias(space: Space, tracks: Floats) -> Floats:
     """What each track takes off its distance to any other."""
     bias = space.bias_of(tracks)
-    return np.zeros(len(tracks), np.float32) if bias is None else bias * np.float32(BIAS_SHARE)
+    return np.zeros(len(tracks), np.float32) if bias is None else bias * BIAS_SHARE
 
 
 def track_distances(a: Floats, a_bias: Floats, b: Floats, b_bias: Floats) -> Floats:

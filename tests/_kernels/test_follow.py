@@ -26,36 +26,8 @@ def test_directions(level, count, width, seed):
     rows[0] = expected[0] = 0
     _kernels.load("follow", level).directions(rows, out := np.empty_like(rows))
     np.testing.assert_allclose(out, expected, atol=1e-6)
-    total = np.zeros(width, np.float32)
-    _kernels.load("follow", level).add_directions(np.hstack([rows, rows]), total)
+    total = _kernels.load("follow", level).direction_sum(np.hstack([rows, rows]), width)
     np.testing.assert_allclose(total, expected.sum(axis=0), atol=1e-5)
-
-
-@shapes
-def test_a_track_sums_its_clean_crops(level, count, width, seed):
-    rows = 1 + np.random.default_rng(seed).random((count + 1, width + 3), np.float32)
-    watch = _kernels.load("follow", level).Watch("door", {}, 2, -1)
-    for time, row in enumerate(rows):
-        frame = np.array([row, row, row])
-        (track, spoiled, nobody), _, _ = watch.advance(
-            ["1", "2", "-1"], frame, width, np.array([True, False, True]), time
-        )
-    crops = rows[::-1, :width] / np.linalg.norm(rows[::-1, :width], axis=1, keepdims=True)
-    for total, fade in ((track.recent, 0.7), (track.whole, 0.998)):
-        np.testing.assert_allclose(total, fade ** np.arange(len(rows)) @ crops, atol=1e-5)
-    assert (track.crops, spoiled.crops, nobody) == (len(rows), 0, None)
-
-
-@shapes
-def test_looks_and_their_distances(level, count, width, seed):
-    rng, follow = np.random.default_rng(seed), _kernels.load("follow", level)
-    sums, bias = rng.normal(size=(count + 2, width)).astype("f"), rng.random(count + 2, np.float32)
-    unit, fixed = np.empty_like(sums), np.empty(sums.shape, np.int16)
-    follow.looks(list(sums), unit, fixed)
-    np.testing.assert_allclose(unit, sums / np.linalg.norm(sums, axis=1, keepdims=True), atol=1e-6)
-    follow.distances(fixed[:2], bias[:2], fixed[2:], bias[2:], out := np.empty((2, count), "f"))
-    expected = 2 - 2 * unit[:2] @ unit[2:].T - bias[:2, None] - bias[2:]
-    np.testing.assert_allclose(out, expected, atol=3e-4)
 
 
 @shapes
@@ -73,24 +45,16 @@ def test_arithmetic_on_vectors(level, count, width, seed):
 
 def test_wrong_shapes_are_refused(level):
     follow, rows = _kernels.load("follow", level), np.ones((2, 4), np.float32)
-    shorts, clean = rows.astype(np.int16), np.ones(2, bool)
-    watch = follow.Watch("door", {}, 2, -1)
-    watch.advance(["1", "2"], rows, 3, clean, 0)
+    clean = np.ones(2, bool)
     for call, *arguments in (
         (follow.strike_covered, np.ones((2, 3), np.int64), 0.5, clean),
         (follow.strike_covered, np.ones((3, 4), np.int64), 0.5, clean),
         (follow.directions, rows, rows[:1]),
         (follow.add_rows, rows, np.array([0, 2]), np.zeros((2, 4))),
-        (follow.looks, [rows[0], rows[1, :3]], rows, shorts),
-        (follow.distances, shorts, rows[0, :2], shorts, rows[0, :2], rows),
-        (follow.add_directions, rows, np.zeros(5, np.float32)),
+        (follow.direction_sum, rows, 5),
         (follow.product, rows[0], rows[1, :3]),
         (follow.weighted_mean, [rows[0], rows[1, :3]], [1, 1]),
         (follow.squares, rows[0], [rows[1, :3]]),
-        (watch.advance, ["1"], rows, 3, clean, 1),
-        (watch.advance, ["1", "2"], rows, 4, clean, 1),
-        (watch.advance, ["3", "4"], rows, 5, clean, 1),
-        (follow.Followed("door", "3", 0, 4).cosine, watch.tracks["1"]),
     ):
         with pytest.raises(ValueError):
             call(*arguments)

@@ -38,6 +38,13 @@ def test_track_1_on_two_cameras_is_two_tracks(people, visit):
     assert visit(people, 0, "a", 0, track=1).person != visit(people, 1, "b", 2, track=1).person
 
 
+def test_track_ids_are_compared_as_strings(people, walk):
+    known = walk(people, {7: 0}, "a", 0)[-1]
+    assert walk(people, {"7": 0}, "a", 2, frames=1) == [known]
+    others = dict.fromkeys(["07", "+7", "\N{ARABIC-INDIC DIGIT SEVEN}", "7" * 5000], 0)
+    assert {s.status for s in walk(people, others, "a", 2.2, frames=1)[0]} == {"pending"}
+
+
 def test_a_return_has_the_same_id_until_the_ttl(people, visit):
     first, again = visit(people, 0, "a", 0), visit(people, 0, "b", 300)
     assert again[:2] == (first.person, "matched") and again.distance < 0

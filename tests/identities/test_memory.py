@@ -5,7 +5,7 @@ import pytest
 
 import selfreid
 from selfreid import Identities
-from selfreid.identities.memory import MAX_VIEWS
+from selfreid._kernels import link
 
 
 def arrays(path):
@@ -56,7 +56,7 @@ def test_forget_leaves_nothing_in_the_next_file(model, visit, tmp_path):
     people.save(tmp_path / "after")
     before, after = arrays(tmp_path / "before"), arrays(tmp_path / "after")
     assert all(np.array_equal(before[name], after[name]) for name in before.keys() - {"header"})
-    assert not people._memory._looks[1:].any()
+    assert not people._memory.looks[1:].any()
 
 
 def test_a_rare_view_outlasts_many_alike(model, visit, tmp_path):
@@ -65,7 +65,7 @@ def test_a_rare_view_outlasts_many_alike(model, visit, tmp_path):
     people.merge(known, visit(people, 1, "a", 10).person)
     assert {visit(people, 0, "a", 10 * i).person for i in range(2, 20)} == {known}
     people.save(tmp_path / "people")
-    assert len(arrays(tmp_path / "people")["looks"]) == MAX_VIEWS
+    assert len(arrays(tmp_path / "people")["looks"]) == link.MAX_VIEWS
     assert visit(people, 1, "a", 300).person == known
 
 

@@ -1,13 +1,11 @@
 # Gathering each live track's evidence, and noticing when it has jumped to someone else. This runs
-# for every box of every frame; what is done once for a track is in identities/.
+# for every box of every frame.
 
-cimport cython
+from libc.math cimport fabs
 
-cdef object zeros
-from numpy import zeros
+from selfreid import arrays
 
-cdef object UNCONFIRMED
-from selfreid.arrays import UNCONFIRMED
+cdef object UNCONFIRMED = int(arrays.UNCONFIRMED)
 
 cdef enum:
     FEWEST_CROPS = 3
@@ -31,28 +29,28 @@ cdef class Followed:
     like the track again. If instead it gathers enough evidence, it takes over.
     """
 
-    cdef readonly object camera, name, recent, whole
-    cdef readonly double start, last
+    cdef object camera, name
+    cdef readonly ndarray recent, whole
+    cdef Py_ssize_t width
+    cdef float recent_scale  # the inverse of that sum's length
+    cdef double start, last
     cdef readonly Py_ssize_t crops  # those of its frames that count as evidence
-    cdef readonly Followed successor
-    cdef public object person, view, sighting  # once it has been decided
+    cdef Followed successor
+    cdef Person person  # once it has been decided
+    cdef object sighting
     cdef Py_ssize_t frames
     cdef double step  # seconds between its last two frames
     cdef double likeness  # the usual cosine between a crop and the recent sum
 
     def __init__(self, camera, name, double time, Py_ssize_t width):
         self.camera, self.name, self.start, self.last = camera, name, time, time
-        self.recent, self.whole = zeros(width, "f"), zeros(width, "f")
+        self.recent, self.whole, self.width = zero_vector(width), zero_vector(width), width
 
-    cpdef double cosine(self, Followed other) except? -2:
-        """Between this track's recent crops and all of `other`'s."""
-        if other is None:
-            raise TypeError("a track is needed")
-        cdef View whole = view(other.whole, "f", 1, 0)
-        cdef Py_ssize_t width = whole.shape[0]
-        return cosine_of(floats(self.recent, width), <float *>whole.data, width)
+    cdef inline double cosine(self, const float *vector, float scale) noexcept:
+        """Between its recent crops and a vector whose `inverse_length` is `scale`."""
+        return dot(data_of(self.recent), vector, self.width) * self.recent_scale * scale
 
-    cpdef bint overdue(self, double patience) noexcept:
+    cdef bint overdue(self, double patience) noexcept:
         """Whether its next frame would come after `patience` has run out."""
         return self.last + self.step - self.start >= patience
 
@@ -68,43 +66,46 @@ cdef class Followed:
         if time > self.last:
             self.step, self.last = time - self.last, time
 
-    cdef int take(self, const float *crop, Py_ssize_t width, double too_far) except -1:
+    cdef int take(self, const float *crop, double too_far) except -1:
         """Take in a crop, or pass it to the successor if it is someone else's.
 
         That of a steady track is also someone else's under the cosine `too_far`.
         """
         cdef double least = -2
+        cdef float scale = inverse_length(crop, self.width)
         cdef Followed successor = self.successor
         if self.crops >= FEWEST_CROPS:
             least = self.likeness * (ALIKE if self.crops >= SETTLED_CROPS else ALIKE_AT_FIRST)
             least = max(least, min(too_far, 1 - 4 * (1.01 - self.likeness)))
         if successor is not None:
-            least = max(least, cosine_of(floats(successor.recent, width), crop, width))
-        if self.add(crop, width, least):
+            least = max(least, successor.cosine(crop, scale))
+        if self.add(crop, scale, least):
             self.successor = None
             return 0
         if successor is None:
-            successor = self.successor = Followed(self.camera, self.name, self.last, width)
+            successor = self.successor = Followed(self.camera, self.name, self.last, self.width)
             successor.frames = 1
-        successor.add(crop, width, -2)
+        successor.add(crop, scale, -2)
         least = max(REJOINING * self.likeness, too_far)
-        if successor.crops >= FEWEST_CROPS and successor.cosine(self) > least:
-            self.recent, self.successor = successor.recent, None
+        scale = inverse_length(data_of(self.whole), self.width)
+        if successor.crops >= FEWEST_CROPS and successor.cosine(data_of(self.whole), scale) > least:
+            self.recent, self.recent_scale = successor.recent, successor.recent_scale
+            self.successor = None
             self.whole += successor.whole
         return 0
 
-    cdef bint add(self, const float *crop, Py_ssize_t width, double least) except -1:
+    cdef bint add(self, const float *crop, float scale, double least) noexcept:
         """Take in a crop, unless its cosine with the recent ones is under `least`."""
-        cdef float *recent = floats(self.recent, width)
-        cdef float *whole = floats(self.whole, width)
-        cdef float scale = inverse_length(crop, width)
-        cdef double cosine = dot(recent, crop, width) * scale * inverse_length(recent, width)
-        cdef Py_ssize_t j
+        cdef float *recent = data_of(self.recent)
+        cdef float *whole = data_of(self.whole)
+        cdef Py_ssize_t j, width = self.width
+        cdef double cosine = dot(recent, crop, width) * scale * self.recent_scale
         if cosine < least:
             return False
         for j in range(width):
             recent[j] = RECENT_FADE * recent[j] + scale * crop[j]
             whole[j] = WHOLE_FADE * whole[j] + scale * crop[j]
+        self.recent_scale = inverse_length(recent, width)
         if self.crops:
             self.likeness += (cosine - self.likeness) / min(self.crops, <Py_ssize_t>SETTLED_CROPS)
         self.crops += 1
@@ -116,20 +117,20 @@ cdef class Followed:
 cdef class Watch:
     """One camera's `tracks` by name, and the time of its latest frame.
 
-    A decided track keeps its person's `seen` up to date, and puts them in `changed`.
+    A decided track keeps its person's `seen` up to date, and tells the memory of the change.
     """
 
-    cdef readonly dict tracks
-    cdef readonly double clock
+    cdef dict tracks
+    cdef double clock
     cdef object camera
-    cdef dict changed
+    cdef Memory memory
     cdef double patience, too_far
 
-    def __init__(self, camera, dict changed not None, double patience, double too_far):
-        self.tracks, self.camera, self.changed = {}, camera, changed
+    def __init__(self, camera, Memory memory not None, double patience, double too_far):
+        self.tracks, self.camera, self.memory = {}, camera, memory
         self.patience, self.too_far = patience, too_far
 
-    def advance(self, list names not None, rows, Py_ssize_t width, clean, double time):
+    cpdef tuple advance(self, list names, rows, Py_ssize_t width, clean, double time):
         """Add a frame: the first `width` columns of those of float32 `rows` that are `clean`.
 
         Returns each row's track or None, the tracks that are ready, and the other pending ones.
@@ -141,43 +142,50 @@ cdef class Watch:
             raise ValueError("shapes do not match")
         self.clock = time
         tracks, ready, others = [], [], []
-        for i, name in enumerate(names[:]):
+        for i in range(crops.shape[0]):
+            name = names[i]
             if (track := self.tracks.get(name)) is None:
                 if name == UNCONFIRMED:
                     tracks.append(None)
                     continue
                 track = self.tracks[name] = Followed(self.camera, name, time, width)
+            if track.width != width:
+                raise ValueError("shapes do not match")
             track.tick(time)
             if track.successor is not None:
                 track.successor.tick(time)
             if good.data[i]:
-                track.take(<float *>row(&crops, i), width, self.too_far)
+                track.take(<float *>row(&crops, i), self.too_far)
             if track.successor is not None:
                 if track.successor.frames > 1 and track.successor.ready(self.patience):
                     self.end(track)
                     track = self.tracks[name] = track.successor
                     ready.append(track)
-            elif (person := track.person) is not None:
-                person.seen[self.camera] = track.last
-                self.changed[person.id] = person
+            elif track.person is not None:
+                track.person.see(self.camera, track.last)
+                self.memory.touch(track.person)
             elif track.crops:
                 (ready if track.ready(self.patience) else others).append(track)
             tracks.append(track)
         return tracks, ready, others
 
-    def end(self, Followed track not None):
+    cdef end(self, Followed track):
         del self.tracks[track.name]
-        if (person := track.person) is not None:
-            del person.tracks[self.camera]
-            self.changed[person.id] = person
+        if track.person is not None:
+            del track.person.tracks[self.camera]
+            self.memory.touch(track.person)
 
-    def end_stale(self, double time, double seconds):
+    cdef end_stale(self, double time, double seconds):
         """End the tracks last seen more than `seconds` from `time`, either way."""
-        cdef Followed track
-        for track in list(self.tracks.values()):
-            if track is not None and fabs(time - track.last) > seconds:
-                self.end(track)
+        cdef Py_ssize_t at = 0
+        cdef PyObject *track
+        stale = []
+        while PyDict_Next(self.tracks, &at, NULL, &track):  # borrowed, for a quarter of the time
+            if fabs(time - (<Followed>track).last) > seconds:
+                stale.append(<object>track)
+        for each in stale:
+            self.end(each)
 
 
-cdef inline double cosine_of(const float *a, const float *b, Py_ssize_t width) noexcept:
-    return dot(a, b, width) * inverse_length(a, width) * inverse_length(b, width)
+cdef inline float *data_of(ndarray vector) noexcept:
+    return <float *>cnp.PyArray_DATA(vector)

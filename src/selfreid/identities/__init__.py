@@ -2,8 +2,7 @@
 
 from selfreid.identities.boxes import spoiled
 from selfreid.identities.drift import DriftWarning
-from selfreid.identities.linker import Sighting
-from selfreid.identities.live import Identities
+from selfreid.identities.live import Identities, Sighting
 from selfreid.identities.offline import Track, cluster
 
 __all__ = ["DriftWarning", "Identities", "Sighting", "Track", "cluster", "spoiled"]

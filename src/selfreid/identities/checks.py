@@ -7,9 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from selfreid.arrays import UNCONFIRMED, finite_number, labels
+from selfreid._kernels import distance
+from selfreid.arrays import UNCONFIRMED, Bools, Floats, finite_number, labels
+from selfreid.space import Space
 
 MAX_ROWS = 10_000
+_MOST_DIGITS = 20  # of any of NumPy's integers, with its sign
+_EVERY_ROW = np.ones(MAX_ROWS, bool)
 
 
 def label(value: Any, name: str) -> str:
@@ -35,16 +39,31 @@ def check_frame(count: int) -> None:
         raise ValueError(f"one frame may have at most {MAX_ROWS:,} boxes, not {count:,}")
 
 
-def track_names(track_ids: Any, count: int) -> list[str]:
-    """The track ids of one frame's `count` rows."""
+def usable_rows(space: Space, rows: Floats) -> Bools:
+    """`space.usable`, not to be written to. It takes half the time if all the rows are."""
+    count, dim = rows.shape
+    if count > MAX_ROWS or distance.classify(space.form(dim), rows, np.empty(count, np.uint8)):
+        return space.usable(rows, "embeddings")
+    return _EVERY_ROW[:count]
+
+
+def track_name(text: str) -> int | str:
+    """A track's label as it is looked up: a whole number's is that number, which is quicker."""
+    if len(text) <= _MOST_DIGITS and text.removeprefix("-").isdecimal():
+        return number if str(number := int(text)) == text else text
+    return text
+
+
+def track_names(track_ids: Any, count: int) -> list[int | str]:
+    """The `track_name` of each of one frame's `count` rows."""
     check_frame(count)
     if track_ids is None and not count:  # as trackers give for an empty frame
         return []
     given = np.asarray(track_ids)
     if given.dtype.kind in "iu" and given.shape == (count,):
-        names = [f"{number}" for number in given.tolist()]
+        names = given.tolist()
     else:
-        names = labels(given, count, "track_ids").tolist()
-    if (repeats := count - len(set(names))) and repeats >= max(names.count(UNCONFIRMED), 1):
+        names = [track_name(text) for text in labels(given, count, "track_ids").tolist()]
+    if (repeats := count - len(set(names))) and repeats >= max(names.count(int(UNCONFIRMED)), 1):
         raise ValueError("a track id is given twice, but update takes one frame of one camera")
     return names

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from selfreid.identities.memory import Memory
+from selfreid._kernels import link
 
 PEOPLE = 24  # the latest of each camera
 EVERY = 8  # decisions between two checks
@@ -16,8 +16,7 @@ class DriftWarning(UserWarning):
 class Drift:
     """Watches one camera. It holds only ids, so that it keeps nothing of a forgotten person."""
 
-    def __init__(self, camera: str) -> None:
-        self._camera = camera
+    def __init__(self) -> None:
         self._latest: dict[int, None] = {}
         self._decisions = 0
         self._busy = self._warned = False
@@ -31,28 +30,22 @@ class Drift:
         self._decisions += 1
         self._busy = True
 
-    def check(self, memory: Memory) -> DriftWarning | None:
+    def check(self, memory: link.Memory, camera: str) -> DriftWarning | None:
         """A warning, once for each spell of drift. The work waits for a frame with no decision."""
         busy, self._busy = self._busy, False
         if self._decisions < EVERY * (1 + busy):
             return None
         self._decisions = 0
-        newest = {
-            number: view
-            for number in self._latest
-            if number in memory.people
-            for view in memory.people[number].views
-            if view.camera == self._camera
-        }
+        newest = memory.latest_directions(self._latest, camera)
         count = len(newest)
         if count < 2 * EVERY:
             return None
-        total = memory.looks(newest.values()).sum(axis=0)
+        total = newest.sum(axis=0)
         alike = (float((total * total).sum()) - count) / (count * (count - 1))
         warned, self._warned = self._warned, alike > (LIMIT / 2 if self._warned else LIMIT)
         if warned or not self._warned:
             return None
         return DriftWarning(
-            f"camera {self._camera!r} has drifted from its mean (different people have a cosine "
+            f"camera {camera!r} has drifted from its mean (different people have a cosine "
             f"of {alike:.2f}, not 0): pass its crops to model.adapt"
         )

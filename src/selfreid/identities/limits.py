@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from selfreid._kernels import link
 from selfreid.arrays import finite_number
 
 if TYPE_CHECKING:
@@ -13,20 +13,6 @@ if TYPE_CHECKING:
 FALSE_ACCEPT = 0.1
 FARTHEST = 4.0  # 2 - 2 cos, of opposite directions
 _MOST_KNOWN = 64
-
-
-class Limits(NamedTuple):
-    """The greatest distance within one camera and between two, and each pair's own shift."""
-
-    within: float
-    between: float
-    shifts: Mapping[tuple[str, str], float]
-    loosest: float
-
-    def of(self, a: str, b: str) -> float:
-        """The limit for a track of camera `a` and one of camera `b`."""
-        shift = self.shifts.get((a, b) if a < b else (b, a), 0.0)
-        return shift + (self.within if a == b else self.between)
 
 
 def check_model(model: Model) -> None:
@@ -58,21 +44,22 @@ class Strictness:
         else:
             self._strangers.require_evidence(self.false_accept, 1)
             self._most_shift = max([0.0, *self._strangers.shifts.values()])
-            self._known: dict[float, Limits] = {}  # the same few counts come up again and again
+            self._known: dict[float, link.Limits] = {}  # the same few counts keep coming up
 
     def fields(self) -> dict[str, Any]:
         """For `storage.write`."""
         return {"false_accept": self.false_accept, "max_distance": self.max_distance}
 
-    def among(self, people: float) -> Limits:
+    def among(self, people: float) -> link.Limits:
         """The limits for a track that is compared with so many people."""
         if (fixed := self.max_distance) is not None:
-            return Limits(fixed, fixed, {}, fixed)
+            return link.Limits(fixed, fixed, {}, fixed)
         assert self._strangers is not None
         if not (limits := self._known.get(people)):
             if len(self._known) >= _MOST_KNOWN:
                 self._known.clear()
             within, between = self._strangers.link_thresholds(self.false_accept, max(people, 1))
-            limits = Limits(within, between, self._strangers.shifts, between + self._most_shift)
+            loosest = between + self._most_shift
+            limits = link.Limits(within, between, self._strangers.shifts, loosest)
             self._known[people] = limits
         return limits

@@ -5,18 +5,22 @@ from __future__ import annotations
 import os
 import threading
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from selfreid import storage
+from selfreid._kernels import link
 from selfreid.arrays import finite_number, whole_number
+from selfreid.identities import saved
 from selfreid.identities.boxes import uncovered
-from selfreid.identities.checks import duration, label, track_names
+from selfreid.identities.checks import duration, label, track_name, track_names, usable_rows
+from selfreid.identities.drift import Drift
 from selfreid.identities.limits import FALSE_ACCEPT, Strictness, check_model
-from selfreid.identities.linker import UNUSABLE, Linker, Sighting, Spans
-from selfreid.identities.memory import Person
 from selfreid.identities.site import Site
 from selfreid.images import box_edges
+from selfreid.linkage import track_bias
 
 if TYPE_CHECKING:
     from selfreid.model import Model
@@ -28,6 +32,23 @@ for _lock in (_changing, _saving):
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
+
+
+class Sighting(NamedTuple):
+    """Who a track is. `distance` is to the person that it matched, when it did."""
+
+    person: int | None
+    status: Literal["pending", "new", "matched", "unusable"]
+    distance: float | None = None
+
+
+class Spans(NamedTuple):
+    """For how long, and how many, things are kept. They are keywords of `Identities`."""
+
+    ttl: float
+    track_timeout: float
+    patience: float
+    max_people: int
 
 
 class Identities:
@@ -70,8 +91,16 @@ class Identities:
         self.model = model
         self._space, self._fingerprint = model.space, model.fingerprint
         self._dim = self._space.dim  # None until the first row, if the model takes any width
-        self._linker = Linker(model, strictness, site, spans)
-        self._memory = self._linker.memory
+        self._settings = {**strictness.fields(), **spans._asdict(), **site.fields()}
+        self._memory = link.Memory(self._space.width or 0, partial(track_bias, self._space))
+        self._drifts: dict[str, Drift] = defaultdict(Drift)
+        drifts = None if self._space.references is None else self._drifts
+        # An unfitted model's strangers may be too alike to notice a jump by a share of likeness.
+        fixed = strictness.max_distance
+        too_far = -1.0 if fixed is None or model.fitted else 1 - fixed / 2
+        self._linker = link.Linker(
+            self._memory, site, strictness.among, spans, too_far, Sighting, drifts
+        )
 
     def __len__(self) -> int:
         return len(self._memory.people)
@@ -105,18 +134,17 @@ class Identities:
         camera, time = label(camera, "camera"), finite_number(time, "time")
         with _changing:
             rows = self._space.rows(embeddings, "embeddings", self._dim)
-            usable = self._space.usable(rows, "embeddings")
+            usable = usable_rows(self._space, rows)
             names = track_names(track_ids, len(rows))
             clean = usable if boxes is None else uncovered(box_edges(boxes, box_format), usable)
             if names:
                 self._dim = rows.shape[1]
-            sightings = self._linker.frame(camera, names, rows, clean, time)
-            drift = self._linker.drifts.get(camera)
-            warning = drift.check(self._memory) if drift else None
+            width = self._space.width or rows.shape[1]
+            sightings = self._linker.frame(camera, names, rows, width, usable, clean, time)
+            drift = self._drifts.get(camera)
+            warning = drift.check(self._memory, camera) if drift else None
         if warning:
             warnings.warn(warning, stacklevel=2)
-        if 0 in usable.tobytes():  # several times quicker than `all` for a few rows
-            return [s if good else UNUSABLE for s, good in zip(sightings, usable, strict=True)]
         return sightings
 
     def end_track(self, track_id: Any, *, camera: Any) -> Sighting:
@@ -125,21 +153,19 @@ class Identities:
         A track that had no good crop, or is not known, is "unusable".
         """
         self.model.check_fingerprint(self._fingerprint, "Identities")
-        camera, name = label(camera, "camera"), label(track_id, "track_id")
+        camera, name = label(camera, "camera"), track_name(label(track_id, "track_id"))
         with _changing:
             return self._linker.end_track(camera, name)
 
     def merge(self, keep: int, other: int) -> None:
         """Make `other` the same person as `keep`. The id `other` is never given again."""
         with _changing:
-            kept, gone = self._person(keep), self._person(other)
-            if kept is not gone:
-                self._linker.merge(kept, gone)
+            self._linker.merge(keep, other)
 
     def forget(self, person: int) -> None:
         """Erase all that is held about a person. If still in view, they start again as pending."""
         with _changing:
-            self._linker.erase(self._person(person))
+            self._linker.forget(person)
         self.model.forget_passers()  # `adapt` does not know which of them this was
 
     def expire(self, time: float) -> None:
@@ -151,35 +177,28 @@ class Identities:
     def save(self, path: storage.Path) -> None:
         """Write the people and the settings atomically. Tracks in progress are not written."""
         self.model.check_fingerprint(self._fingerprint, "Identities")
-        linker = self._linker
-        settings = {**linker.strictness.fields(), **linker.spans._asdict(), **linker.site.fields()}
         with _saving:  # or an earlier save could finish last, and bring back someone forgotten
             with _changing:
-                fields, arrays = self._memory.contents()
-            storage.write(
-                path, "identities", self._fingerprint, {"settings": settings, **fields}, arrays
-            )
+                fields, arrays = saved.contents(self._memory)
+            fields = {"settings": self._settings, **fields}
+            storage.write(path, "identities", self._fingerprint, fields, arrays)
 
     @classmethod
     def load(cls, path: storage.Path, model: Model, **settings: Any) -> Identities:
         """Read what was saved with this very model. Keywords replace the saved settings."""
         check_model(model)
         stored = storage.Stored(path, "identities", model.fingerprint)
-        saved = stored.field("settings", dict)
+        kept = stored.field("settings", dict)
         try:
-            saved["transit"] = {(a, b): (least, most) for a, b, least, most in saved["transit"]}
-            cls(model, **saved)
+            kept["transit"] = {(a, b): (least, most) for a, b, least, most in kept["transit"]}
+            people = cls(model, **kept)
         except (KeyError, TypeError, ValueError) as error:
             stored.require(False, f"its settings are wrong ({error})")
         if "false_accept" in settings:
-            saved["max_distance"] = None
-        people = cls(model, **{**saved, **settings})
-        width = people._memory.restore(stored)
+            kept["max_distance"] = None
+        if settings:
+            people = cls(model, **{**kept, **settings})
+        width = saved.restore(people._memory, stored, people._space.width)
         people._dim = people._dim or width
         people._linker.make_room(0)
         return people
-
-    def _person(self, number: int) -> Person:
-        if number not in self._memory.people:
-            raise KeyError(f"person {number!r} is not remembered")
-        return self._memory.people[number]

@@ -5,66 +5,30 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from selfreid._kernels import link
 from selfreid.identities.checks import duration, label
 
-SKEW = 1.0  # seconds by which two cameras' clocks may differ
 
-
-class Site:
-    """`transit` has the least and most seconds from leaving one camera to entering another.
-
-    `overlapping` has groups of cameras that can see one person at once, or is True if all can.
-    """
+class Site(link.Routes):
+    """The routes that the keywords `transit` and `overlapping` of `Identities` describe."""
 
     def __init__(self, transit: Any, overlapping: Any) -> None:
         if not isinstance(transit, Mapping | None):
             raise TypeError("transit must be a dict, such as {('door', 'hall'): (2, 60)}")
-        self.transit = {_route(pair): _times(times) for pair, times in (transit or {}).items()}
-        self._all = overlapping is True
+        routes = {_route(pair): _times(times) for pair, times in (transit or {}).items()}
         self._groups = (
             [] if overlapping is None or isinstance(overlapping, bool) else _groups(overlapping)
         )
-        self._member: dict[str, set[int]] = {}
+        member: dict[str, set[int]] = {}
         for number, group in enumerate(self._groups):
             for camera in group:
-                self._member.setdefault(camera, set()).add(number)
-
-    def overlap(self, a: str, b: str) -> bool:
-        """Whether two tracks of these cameras can show one person at once."""
-        if a == b:
-            return False
-        return self._all or (
-            a in self._member and not self._member[a].isdisjoint(self._member.get(b, ()))
-        )
-
-    def allows(self, seen: Mapping[str, float], camera: str, start: float, slack: float) -> bool:
-        """Whether someone last `seen` at these times by these cameras can enter at `start`.
-
-        Another camera may still see them for `slack` seconds, since clocks differ.
-        """
-        for other, time in seen.items():
-            if other == camera and time >= start:
-                return False
-            if self.overlap(other, camera):
-                continue
-            if time > start + slack:
-                return False
-            if times := self.transit.get((other, camera)):
-                if times[0] > 0 and start - time < times[0]:
-                    return False
-                if start - time > times[1] and time == max(seen.values()):
-                    return False
-        return True
+                member.setdefault(camera, set()).add(number)
+        super().__init__(routes, member, overlapping is True)
 
     def fields(self) -> dict[str, Any]:
         """For `storage.write`."""
         routes = [[*pair, *times] for pair, times in self.transit.items()]
-        return {"transit": routes, "overlapping": self._all or self._groups}
-
-
-def slack(length: float) -> float:
-    """For how much of a track's `length` in seconds another camera may seem to see its person."""
-    return min(SKEW, length / 2) if length > 0 else -1e-6
+        return {"transit": routes, "overlapping": self.all_overlap or self._groups}
 
 
 def _route(pair: Any) -> tuple[str, str]:
