@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from reference import projection as reference
 from selfreid import _kernels, projection, storage
-from selfreid.projection import Projection, centre
+from selfreid.projection import Projection
 
 shapes = st.lists(st.tuples(st.integers(1, 700), st.integers(1, 140)), min_size=1, max_size=3)
 
@@ -68,7 +68,7 @@ def test_one_step_gives_the_same_bits_as_several():
     for made in Projection.exact([matrix]), Projection.compact(matrix):
         for unit in False, True:
             expected = made(rows)
-            centre(expected, offsets, 1, np.ones(len(rows), bool), 70, unit)
+            projection.project.centre(expected, offsets, 1, np.ones(len(rows), bool), 70, unit)
             np.testing.assert_array_equal(made.briefly(rows, offsets, 1, unit), expected)
     for odd in 0, np.nan, np.inf, 1e20:
         assert made.briefly(np.vstack([rows, np.full(70, odd, "f")]), offsets, 1, True) is None
@@ -142,8 +142,8 @@ def test_centre(width, runs, scale, shared):
     rows, offsets = np.float32(scale * rng.normal(size=(2, 4, width * runs)))
     which, usable = 2 if shared else np.array([3, 0, 0, 1]), np.array([True, False, True, True])
     plain, unit = rows.copy(), rows.copy()
-    centre(plain, offsets, which, usable, width, False)
-    centre(unit, offsets, which, usable, width, True)
+    projection.project.centre(plain, offsets, which, usable, width, False)
+    projection.project.centre(unit, offsets, which, usable, width, True)
     np.testing.assert_array_equal(plain, (rows - offsets[which]) * usable[:, None])
     expected = reference.centre(np.float64(rows), offsets[which], width) * usable[:, None]
     np.testing.assert_allclose(unit, expected, atol=1e-6)
@@ -165,8 +165,8 @@ def test_vote(count, k, kinds):
 
 def test_centre_leaves_a_zero_row_finite_and_checks_its_choice():
     rows = np.ones((1, 4), np.float32)
-    centre(rows, rows.copy(), 0, np.array([True]), 4, True)
+    projection.project.centre(rows, rows.copy(), 0, np.array([True]), 4, True)
     assert not rows.any()
     for which in -1, 1, np.array([1]):
         with pytest.raises(ValueError, match="does not exist"):
-            centre(rows, rows.copy(), which, np.array([True]), 4, True)
+            projection.project.centre(rows, rows.copy(), which, np.array([True]), 4, True)

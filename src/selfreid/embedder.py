@@ -13,7 +13,7 @@ from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.cameras import CameraMeans
 from selfreid.descriptors import Descriptor
 from selfreid.images import as_crops
-from selfreid.projection import Projection, centre
+from selfreid.projection import Projection
 from selfreid.space import Space
 from selfreid.storage import Stored
 
@@ -35,7 +35,7 @@ class Embedder(NamedTuple):
         """Embed descriptor `rows`, less the rows `cameras` of the camera means."""
         parts, space = self.projection(rows), self.space
         width = space.width or parts.shape[1]
-        centre(parts, self.means.offsets, cameras, usable, width, space.unit)
+        project.centre(parts, self.means.offsets, cameras, usable, width, space.unit)
         if self.classifier is None:
             return parts
         embedded = np.empty((len(parts), parts.shape[1] + 1), np.float32)

@@ -1,4 +1,4 @@
-"""The linear map from a descriptor to an embedding, and the centring that follows it.
+"""The linear map from a descriptor to an embedding.
 
 None of it calls BLAS, and a row's result is the same to the bit alone or in a batch.
 """
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from selfreid._kernels import project
-from selfreid.arrays import Array, Bools, Floats, Ints, aligned_bytes, whole_number
+from selfreid.arrays import Array, Floats, Ints, aligned_bytes, whole_number
 
 if TYPE_CHECKING:
     from selfreid.storage import Stored
@@ -251,16 +251,6 @@ class _Sketch(Projection):
 
     def _fill(self, rows: Array, out: Floats) -> None:
         project.sketch(rows, self._blocks, self._scales, out)
-
-
-def centre(
-    raw: Floats, offsets: Floats, which: Ints | int, usable: Bools, width: int, unit: bool
-) -> None:
-    """Take ``offsets[which[i]]`` from row i of `raw`, in place. One int stands for all rows.
-
-    If `unit`, each run of `width` columns is then L2-normalised. Rows not `usable` become zeros.
-    """
-    project.centre(raw, offsets, which, usable, width, unit)
 
 
 def _joined(parts: Sequence[_Matrix], mix: Array | None) -> Projection:

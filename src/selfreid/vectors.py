@@ -8,7 +8,6 @@ import numpy as np
 
 from selfreid._kernels import project
 from selfreid.arrays import Bools, Floats
-from selfreid.projection import centre
 from selfreid.space import Space
 
 COSINE = Space(None, unit=True)
@@ -56,6 +55,7 @@ def cosine(vectors: Any, boxes: Any = None) -> Floats:
     blocks, usable = as_blocks(vectors, None, boxes)
     copies = [block.copy() for block in blocks]
     for block in copies:
-        centre(block, np.zeros((1, block.shape[1]), np.float32), 0, usable, block.shape[1], True)
+        width = block.shape[1]
+        project.centre(block, np.zeros((1, width), np.float32), 0, usable, width, True)
     share = np.float32(1 / np.sqrt(len(copies)))
     return copies[0] if len(copies) == 1 else np.hstack(copies) * share

@@ -3,8 +3,8 @@
 ``from selfreid._kernels import resize`` gives the build for the chosen level. A higher level is
 never imported on a CPU that lacks it, since its module initialiser alone can die with SIGILL.
 
-Kernels run without the GIL, fill rows ``start:stop`` of an array that the caller allocated, and
-check shapes only as a last guard: users' input is checked by the Python layer.
+Kernels do long work without the GIL, and check shapes only as a last guard: the errors that users
+read come from the Python layer.
 """
 
 import os

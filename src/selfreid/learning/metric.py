@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from selfreid._kernels import project
 from selfreid.arrays import Bools, Floats
 from selfreid.cameras import CameraMeans
 from selfreid.embedder import Embedder, projected_noise
@@ -14,7 +15,7 @@ from selfreid.learning.lfda import lfda
 from selfreid.learning.reduction import Reduced
 from selfreid.learning.training_set import TrainingSet
 from selfreid.learning.tuning import Tuning
-from selfreid.projection import Projection, centre
+from selfreid.projection import Projection
 from selfreid.settings import Learner, Settings
 from selfreid.space import Space
 
@@ -59,7 +60,7 @@ def assemble(
         descriptor = training.descriptor
         varied = projected_noise(descriptor, projection) if descriptor else parts - offsets[which]
         means = CameraMeans(training.camera_names, offsets, varied.var(axis=0).sum())
-    centre(parts, means.offsets, which, np.ones(len(parts), bool), width, ours)
+    project.centre(parts, means.offsets, which, np.ones(len(parts), bool), width, ours)
     embedded = np.ascontiguousarray(parts[:, :width])
     space = Space(
         width,
