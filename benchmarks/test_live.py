@@ -16,7 +16,7 @@ from sklearn.cluster import AgglomerativeClustering
 
 import selfreid
 from reference import bands, linking
-from selfreid import synthetic
+from selfreid import linkage, storage, synthetic
 from selfreid.identities import Track, cluster
 
 BOXES, FPS, REMEMBERED = 20, 25, 2000
@@ -115,6 +115,29 @@ def test_files(race, model, tmp_path, call, count):
     race(f"Identities {call}, {count:,} people", calls[0], {"NumPy": calls[1]})
 
 
+@pytest.mark.parametrize("count", [100, 10_000])
+@pytest.mark.parametrize("call", ["save", "load"])
+def test_files_against_their_input_and_output(against_limit, model, tmp_path, call, count):
+    """All of the peer's time is input and output. This is the share of ours that is."""
+    people, path = remembering(model, 1, count), tmp_path / "people.npz"
+    people.save(path)
+    arrays = linking.People.load(path)
+    del arrays["header"]
+    ours, least = {
+        "save": (
+            lambda: people.save(path),
+            lambda: storage.write(path, "identities", "", {}, arrays),
+        ),
+        "load": (
+            lambda: selfreid.Identities.load(path, model),
+            lambda: storage.Stored(path, "identities"),
+        ),
+    }[call]
+    bound = {"save": "writing and syncing", "load": "reading and checksumming"}[call]
+    work = f"Identities {call}, {count:,} people"
+    against_limit(work, ours, timing.seconds(least), f"{bound} its arrays")
+
+
 @pytest.mark.parametrize(("count", "tracked"), [(1, True), (BOXES, True), (BOXES, False)])
 def test_adapt(race, benchmark, model, count, tracked):
     """The peer keeps a plain running mean, which one person who lingers would take over."""
@@ -168,6 +191,23 @@ def test_cluster(race, model, count):
         lambda: cluster(model, tracks),
         {"NumPy + SciPy": scipy, "scikit-learn": lambda: learner.fit(distances())},
     )
+
+
+@pytest.mark.parametrize("count", [40, 400])
+def test_cluster_against_its_arithmetic(against_limit, model, count):
+    """The peers check no row and take no bias."""
+    tracks = visits(model, count)
+    rows = np.vstack([track.embeddings for track in tracks])
+    owners = np.arange(len(rows)) // len(tracks[0].embeddings)
+
+    def arithmetic():
+        looks = linkage.directions(linkage.track_sums(model.space.check(rows), owners, count))
+        bias = linkage.track_bias(model.space, looks)
+        linkage.track_distances(looks[: count // 2], bias[: count // 2], looks, bias)
+
+    bound = "checking and summing the rows, the biases, and each pair's distance"
+    work, least = f"cluster, {count:,} tracks", timing.seconds(arithmetic)
+    against_limit(work, lambda: cluster(model, tracks), least, bound)
 
 
 def frame_times(model, views):

@@ -14,6 +14,7 @@ from selfreid.arrays import Array, Floats, Ints
 from selfreid.space import Space
 
 BIAS_SHARE = np.array(0.75, np.float32)  # NumPy would convert a scalar in every call
+_FEW = 16  # tracks, for which dividing the work into jobs would cost as much as a bias
 
 
 def directions(rows: Array) -> Floats:
@@ -25,8 +26,12 @@ def directions(rows: Array) -> Floats:
 
 def track_bias(space: Space, tracks: Floats) -> Floats:
     """What each track takes off its distance to any other."""
-    bias = space.bias_of(tracks)
-    return np.zeros(len(tracks), np.float32) if bias is None else bias * BIAS_SHARE
+    if (references := space.reverse_term) is None:
+        return np.zeros(len(tracks), np.float32)
+    if len(tracks) > _FEW:
+        return space.bias_of(tracks) * BIAS_SHARE
+    references.bias(tracks, bias := np.empty(len(tracks), np.float32))
+    return bias * BIAS_SHARE
 
 
 def track_distances(a: Floats, a_bias: Floats, b: Floats, b_bias: Floats) -> Floats:
