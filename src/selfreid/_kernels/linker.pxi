@@ -81,7 +81,7 @@ cdef class Linker:
     def forget(self, number):
         self.erase(self.person(number))
 
-    cpdef make_room(self, Py_ssize_t extra):
+    cpdef make_room(self, int extra):
         """Erase those away the longest, but nobody who is in view."""
         while self.memory.people and len(self.memory.people) + extra > self.max_people:
             if (person := self.memory.longest_unseen(self.watches)) is None:
