@@ -26,12 +26,11 @@ def directions(rows: Array) -> Floats:
 
 def track_bias(space: Space, tracks: Floats) -> Floats:
     """What each track takes off its distance to any other."""
-    if (references := space.reverse_term) is None:
-        return np.zeros(len(tracks), np.float32)
-    if len(tracks) > _FEW:
-        return space.bias_of(tracks) * BIAS_SHARE
-    references.bias(tracks, bias := np.empty(len(tracks), np.float32))
-    return bias * BIAS_SHARE
+    if len(tracks) > _FEW or (references := space.reverse_term) is None:
+        bias = space.bias_of(tracks)
+    else:
+        references.bias(tracks, bias := np.empty(len(tracks), np.float32))
+    return np.zeros(len(tracks), np.float32) if bias is None else bias * BIAS_SHARE
 
 
 def track_distances(a: Floats, a_bias: Floats, b: Floats, b_bias: Floats) -> Floats:
