@@ -17,12 +17,12 @@ from selfreid._kernels.simd cimport (
     u16v, widen_i16, widen_u8, zip_high, zip_low,
 )
 
-include "colour.pxi"
-include "describe.pxi"
-include "transpose.pxi"
-include "bands_planes.pxi"
-include "bands_histograms.pxi"
-include "bands_moments.pxi"
+include "pixels/colour.pxi"
+include "pixels/describe.pxi"
+include "pixels/transpose.pxi"
+include "pixels/bands_planes.pxi"
+include "pixels/bands_histograms.pxi"
+include "pixels/bands_moments.pxi"
 
 
 cdef struct Scratch:

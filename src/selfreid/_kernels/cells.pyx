@@ -11,8 +11,8 @@ from selfreid._kernels.simd cimport (
     min_u8, splat_u8, store_u8, store_zipped, times, u8v, u16v,
 )
 
-include "colour.pxi"
-include "describe.pxi"
+include "pixels/colour.pxi"
+include "pixels/describe.pxi"
 
 cdef enum:
     HEIGHT = 128

@@ -11,7 +11,7 @@ from selfreid._kernels.simd cimport (
 )
 
 include "view.pxi"
-include "metric.pxi"
+include "searching/metric.pxi"
 
 cdef enum:
     BLOCK = 512  # gallery rows that the probes pass over at a time, at most
@@ -70,7 +70,7 @@ def distances(tuple form, probes, gallery, bias, out, Py_ssize_t start, Py_ssize
     job.metric, job.count, job.stride = m, stop - start, g.shape[0]
     job.rows, job.bias = <float *>g.data + start * m.dim, NULL
     if bias is not None:
-        job.bias = floats(bias, g.shape[0], 0) + start
+        job.bias = floats(bias, g.shape[0]) + start
     cdef char *memory = <char *>malloc(lay_out(&job, count, NULL))
     if not memory:
         raise MemoryError

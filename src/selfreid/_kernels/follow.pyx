@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from selfreid._kernels.simd cimport LANES, f32v, load_f32, splat_f32
 
 include "view.pxi"
-include "dots.pxi"
+include "linking/dots.pxi"
 
 
 def strike_covered(places, double share, clear):

@@ -10,6 +10,7 @@ endif
 checked = get_option('boundscheck') ? 'True' : 'False'
 directives = [
   '-3',
+  '-I' + meson.project_source_root() / 'src',
   '-Xboundscheck=' + checked,
   '-Xinitializedcheck=' + checked,
   '-Xwraparound=False',

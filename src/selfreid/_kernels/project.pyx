@@ -50,8 +50,8 @@ cdef void hand_over(
     memset(sums, 0, rows * columns * sizeof(float))
 
 
-include "project_bytes.pxi"
-include "project_codes.pxi"
-include "project_centre.pxi"
-include "project_floats.pxi"
-include "project_vote.pxi"
+include "projecting/bytes.pxi"
+include "projecting/codes.pxi"
+include "projecting/centre.pxi"
+include "projecting/floats.pxi"
+include "projecting/vote.pxi"

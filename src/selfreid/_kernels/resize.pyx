@@ -16,9 +16,9 @@ from selfreid._kernels.simd cimport (
     store_u8, store_u16, u8v, u16v, zip_high, zip_low,
 )
 
-include "transpose.pxi"
+include "pixels/transpose.pxi"
 include "view.pxi"
-include "resize_strips.pxi"
+include "pixels/resize_strips.pxi"
 
 MAX_SIDE = LONGEST
 

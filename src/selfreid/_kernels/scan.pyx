@@ -26,14 +26,14 @@ from math import prod
 import numpy as np
 
 include "view.pxi"
-include "pages.pxi"
-include "metric.pxi"
-include "codes.pxi"
-include "keys.pxi"
-include "ranks.pxi"
-include "shortlist.pxi"
-include "sweep.pxi"
-include "references.pxi"
+include "searching/pages.pxi"
+include "searching/metric.pxi"
+include "searching/codes.pxi"
+include "searching/keys.pxi"
+include "searching/ranks.pxi"
+include "searching/shortlist.pxi"
+include "searching/sweep.pxi"
+include "searching/references.pxi"
 
 cdef enum:
     BRIEF = 1 << 22  # products of codes: some tens of microseconds
@@ -100,7 +100,7 @@ cdef class Index:
         cdef const float *biases = NULL
         cdef bint usable
         if bias is not None:
-            biases = floats(bias, count, 0)
+            biases = floats(bias, count)
         if given.shape[1] != self.metric.dim:
             raise ValueError("shapes do not match")
         if not self.keys.used <= at <= self.keys.capacity - count:

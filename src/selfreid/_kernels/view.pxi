@@ -39,6 +39,14 @@ cdef View view(object array, const char *formats, int axes, int use) except *:
     return found
 
 
+cdef inline float *floats(array, Py_ssize_t count, int use=0) except? NULL:
+    """The memory of an argument that must be `count` floats."""
+    cdef View found = view(array, "f", 1, use)
+    if found.shape[0] != count:
+        raise ValueError("shapes do not match")
+    return <float *>found.data
+
+
 cdef inline bint holds(ndarray array, const char *formats) noexcept:
     """Whether C can read the array's items as one of these types."""
     return cnp.PyArray_ISBEHAVED_RO(array) and strchr(formats, array.descr.type) != NULL

@@ -1,3 +1,6 @@
+# Turning rows of bytes into lanes, and back.
+
+
 cdef inline void transpose(u8v *block) noexcept nogil:
     """Transpose 16 vectors as a 16 x 16 matrix of bytes, each 16 bytes of their width apart."""
     cdef u8v[16] zipped

@@ -49,14 +49,6 @@ cdef Metric metric_of(tuple form) except *:
     return m
 
 
-cdef float *floats(array, Py_ssize_t count, int use) except? NULL:
-    """The memory of an argument that must be `count` floats."""
-    cdef View found = view(array, "f", 1, use)
-    if found.shape[0] != count:
-        raise ValueError("shapes do not match")
-    return <float *>found.data
-
-
 cdef inline void *carve(size_t *cursor, size_t size) noexcept nogil:
     """The next `size` bytes of one allocation, from the start of a cache line."""
     cdef size_t start = (cursor[0] + 63) & ~<size_t>63

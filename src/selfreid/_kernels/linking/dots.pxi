@@ -5,13 +5,6 @@ from libc.math cimport sqrt
 from selfreid._kernels.simd cimport LANES, f32v, load_f32, splat_f32, store_sums
 
 
-cdef inline float *floats(vector, Py_ssize_t width) except NULL:
-    cdef View found = view(vector, "f", 1, 0)
-    if found.shape[0] != width:
-        raise ValueError("shapes do not match")
-    return <float *>found.data
-
-
 cdef inline ndarray zero_vector(Py_ssize_t width):
     cdef cnp.npy_intp length = width
     return cnp.PyArray_ZEROS(1, &length, cnp.NPY_FLOAT32, 0)

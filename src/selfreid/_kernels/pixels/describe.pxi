@@ -1,7 +1,9 @@
+# The entry point of a descriptor's kernel: it checks the arguments and loops over the crops.
+
 from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, malloc
 
-include "view.pxi"
+include "../view.pxi"
 
 ctypedef void (*Describe)(const uint8_t *pixels, void *scratch, uint8_t *out) noexcept nogil
 
