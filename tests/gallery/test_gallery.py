@@ -102,6 +102,17 @@ def test_search_agrees_with_a_fitted_models_distances_until_it_is_refitted(prese
             call()
 
 
+def test_rows_added_one_at_a_time_are_as_if_added_together():
+    rng = np.random.default_rng(0)
+    space = Space(12, unit=True, references=draw(Space(12, unit=True), 50, rng))
+    rows, gallery = draw(space, 400, rng), Gallery(model_of(space))
+    rows[5] = 0
+    added = [gallery.add(row, [key // 2]).item() for key, row in enumerate(rows)]
+    assert added == rows.any(axis=1).tolist()
+    kept = np.flatnonzero(added)
+    assert_ranks(gallery.search(rows[:9], 7), space.distances(rows[:9], rows[kept]), kept // 2, 7)
+
+
 def test_there_are_never_more_results_than_keys(gallery):
     hits = gallery.search(np.eye(4)[1], k=10)
     assert hits.keys.tolist() == [["bo", "ann", 7]]

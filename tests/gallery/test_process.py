@@ -62,6 +62,30 @@ def test_threads_see_each_change_whole_or_not_at_all(gallery):
         list(pool.map(search, range(300)))
 
 
+def test_no_row_is_lost_when_threads_add_one_at_a_time_amid_rebuilds():
+    gallery = Gallery(model_of(SPACE))
+
+    def enrol(first):
+        for key in range(first, 3000, 3):
+            gallery.add(ROWS[key], key)
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with churning(gallery), ThreadPoolExecutor(3) as pool:
+            list(pool.map(enrol, range(3)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert gallery.entries == 3000
+    assert gallery.search(ROWS[:3000], 1).keys.ravel().tolist() == list(range(3000))
+
+
+def test_an_index_that_was_replaced_takes_no_late_row(gallery):
+    replaced = gallery._entries.index
+    gallery.remove(np.arange(7000))
+    assert replaced.add_briefly(ROWS[0], "late", None, set()) is None
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_child_forked_amid_searches_and_changes_carries_on(gallery):
     probes = ROWS[:300]
