@@ -109,3 +109,11 @@ def test_pca_equals_the_svd_and_stops_at_the_rank(shape):
     np.testing.assert_allclose(energy, singular[:5] ** 2, rtol=1e-3)
     np.testing.assert_allclose(abs(right[:5] @ axes), np.eye(5), atol=1e-3)
     np.testing.assert_allclose(found.scores(rows), rows @ axes, atol=1e-3)
+
+
+def test_a_row_of_zeros_is_a_neighbour_like_any_other():
+    rows, person = np.random.default_rng(0).normal(size=(40, 5)), np.arange(40) // 4
+    rows[2] = 0
+    np.testing.assert_allclose(
+        local_scatters(rows, person), textbook_scatters(rows, person), atol=1e-4
+    )

@@ -50,7 +50,9 @@ def _local_scale(rows: Array) -> Array:
     size = rows.std() or 1
     rows = (rows / size).astype(np.float32)
     index = scan.Index((rows.shape[1], 0, False, 1.0), len(rows))
-    index.write(rows, None, 0)
+    rows[~rows.any(axis=1)] = 1e-20  # to the search, a row of zeros is no row at all
+    if not index.write(rows, None, 0):
+        raise ValueError("the training rows are not finite, or are too far from zero")
     index.keys.extend(np.arange(len(rows)))
     scale = np.empty(len(rows))
     for chunk in chunks(len(rows)):
