@@ -73,9 +73,9 @@ class Entries:
 
         self.turns.write(change)
 
-    def copy(self) -> tuple[Floats, Floats, Keys]:
-        """The live entries' rows, biases and keys."""
-        return self.turns.read(lambda: _live(self.index, 0, self.index.keys.used))
+    def copy(self) -> tuple[int | None, Floats, Floats, Keys]:
+        """`dim`, and the live entries' rows, biases and keys, all as of one moment."""
+        return self.turns.read(lambda: (self.dim, *_live(self.index, 0, self.index.keys.used)))
 
     def search(self, embeddings: Any, k: int, among: Keys | None, workers: int) -> Found:
         def read() -> Found:

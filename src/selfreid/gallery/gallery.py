@@ -151,8 +151,8 @@ class Gallery:
     def save(self, path: storage.Path) -> None:
         """Write the entries and keys to `path`, atomically. Nothing removed is in the file."""
         self.model.check_fingerprint(self._fingerprint, "Gallery")
-        rows, bias, keys = self._entries.copy()
-        fields: dict[str, Any] = {"dim": self._entries.dim and rows.shape[1]}
+        dim, rows, bias, keys = self._entries.copy()
+        fields: dict[str, Any] = {"dim": dim}
         arrays: dict[str, Array] = {"rows": rows, "bias": bias}
         if isinstance(keys, list):
             fields["keys"] = keys
