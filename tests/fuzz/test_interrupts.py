@@ -5,6 +5,7 @@ job, and the longest silence, in CPU time, is the longest that Ctrl-C could have
 SELFREID_SCALE multiplies the sizes.
 """
 
+import gc
 import os
 import signal
 import subprocess
@@ -121,6 +122,7 @@ def commands(tmp_path, tmp_path_factory, monkeypatch):
 
 @pytest.mark.parametrize("name", ["demo", "evaluate", "fit", "search", "calibrate", "link"])
 def test_an_interrupted_command_stops_quietly(commands, capsys, name):
+    gc.collect()  # Python drops an interrupt that lands in a finaliser of earlier tests' garbage
     start = time.process_time()
     with signalled(signal.default_int_handler, 0.01):
         status = main(commands[name])
