@@ -14,7 +14,7 @@ from reference import bands
 from selfreid import Dataset, Model, evaluate, score
 from selfreid.evaluation.protocols import split
 from selfreid.evaluation.trials import decoded
-from selfreid.images import as_crops
+from selfreid.io.images import as_crops
 
 SETS = {"viper": "image", "prid2011": "image", "ward": "track"}
 

@@ -17,7 +17,9 @@ from pathlib import Path
 
 import numpy as np
 
-from selfreid import Dataset, Model, images, linkage
+from selfreid import Dataset, Model
+from selfreid.embedding import linkage
+from selfreid.io import images
 
 # Each channel's gain. Both leave about 40% of the brightness, and then add noise.
 LIGHTS = {"blue dusk": (0.32, 0.38, 0.52), "street lamp": (0.55, 0.38, 0.24)}

@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from selfreid import Dataset, Model, score
+from selfreid.embedding.space import Space
 from selfreid.evaluation import Evaluation, plots
 from selfreid.evaluation.protocols import split
 from selfreid.evaluation.trials import decoded
 from selfreid.learning.steps import prepare, train
 from selfreid.learning.training_set import gather
 from selfreid.progress import shown
-from selfreid.space import Space
 from selfreid.threads import blas_threads
 
 RANKS = (1, 5, 10, 20)

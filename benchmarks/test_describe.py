@@ -5,7 +5,7 @@ import scenes
 
 import selfreid
 from reference import bands, cells
-from selfreid.images import as_crops
+from selfreid.io.images import as_crops
 
 SIZE = (128, 48)
 

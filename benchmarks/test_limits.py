@@ -10,9 +10,9 @@ import scenes
 from timing import reading
 
 from selfreid import _kernels
-from selfreid.descriptors import DESCRIPTORS
-from selfreid.images import as_crops
-from selfreid.projection import Projection
+from selfreid.embedding.descriptors import DESCRIPTORS
+from selfreid.embedding.projection import Projection
+from selfreid.io.images import as_crops
 
 # Stated, not measured: bytes that a vector multiply-add takes in the time of one float. AVX2 has
 # four times the lanes and needs two multiplies; Arm's dot product needs one.

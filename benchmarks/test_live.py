@@ -16,8 +16,10 @@ from sklearn.cluster import AgglomerativeClustering
 
 import selfreid
 from reference import bands, linking
-from selfreid import linkage, storage, synthetic
+from selfreid import synthetic
+from selfreid.embedding import linkage
 from selfreid.identities import Track, cluster
+from selfreid.io import storage
 
 BOXES, FPS, REMEMBERED = 20, 25, 2000
 LIFE = 60  # frames of a track, so that every third frame ends one track and decides another

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 from hypothesis import strategies as st
 
+from selfreid.embedding.space import Space
 from selfreid.model import Learned, Model
-from selfreid.space import Space
 
 SHAPES = ["normal", "near-duplicates", "duplicates", "spiky", "constant", "any length", "tiny"]
 

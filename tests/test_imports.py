@@ -5,10 +5,8 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "src" / "selfreid"
 LAYERS = """
-    _version _kernels arrays threads progress storage tables synthetic
-    images descriptors settings projection space vectors linkage adaptation cameras classifiers
-    strangers embedder learning model gallery identities recordings calibration evaluation cli
-    __main__ __init__
+    _version _kernels arrays threads progress synthetic io embedding settings learning identities
+    model gallery calibration evaluation cli __main__ __init__
 """.split()  # noqa: SIM905
 
 
@@ -20,10 +18,18 @@ def imported(node):
     return []
 
 
+def at_run_time(node):
+    """The nodes under `node`, less those that only a type checker reads."""
+    for child in ast.iter_child_nodes(node):
+        if not (isinstance(child, ast.If) and ast.unparse(child.test) == "TYPE_CHECKING"):
+            yield child
+            yield from at_run_time(child)
+
+
 def test_imports_point_one_way():
     for path in SOURCE.rglob("*.py"):
         allowed = LAYERS[: LAYERS.index(path.relative_to(SOURCE).parts[0].removesuffix(".py")) + 1]
-        for node in ast.walk(ast.parse(path.read_text())):
+        for node in at_run_time(ast.parse(path.read_text())):
             for package, _, rest in (name.partition(".") for name in imported(node)):
                 if package == "selfreid" and rest not in ("", "__version__"):
                     assert rest.partition(".")[0] in allowed, f"{path} imports {rest}"

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import threadpoolctl
 
-from selfreid import Model, storage, synthetic
+from selfreid import Model, synthetic
+from selfreid.io import storage
 
 KINDS = {
     "unfitted": lambda: Model(),

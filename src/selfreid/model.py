@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfreid import settings, storage, vectors
+from selfreid import settings
 from selfreid.arrays import Array, Bools, Floats, finite_number, labels
-from selfreid.cameras import OMITTED, CameraMeans
-from selfreid.descriptors import DESCRIPTORS, Descriptor
-from selfreid.embedder import Embedder
-from selfreid.images import as_crops
-from selfreid.space import Space
-from selfreid.strangers import Strangers
+from selfreid.embedding import vectors
+from selfreid.embedding.cameras import OMITTED, CameraMeans
+from selfreid.embedding.descriptors import DESCRIPTORS, Descriptor
+from selfreid.embedding.embedder import Embedder
+from selfreid.embedding.space import Space
+from selfreid.embedding.strangers import Strangers
+from selfreid.io import storage
+from selfreid.io.images import as_crops
 from selfreid.threads import blas_threads, in_chunks
 
 Reader = Callable[[int, int], tuple[Array, Bools]]

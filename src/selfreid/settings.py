@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 from selfreid.arrays import Array, Ints, whole_number
-from selfreid.descriptors import DESCRIPTORS
+from selfreid.embedding.descriptors import DESCRIPTORS
 
 # Called with rows (n, p), each row's person and a largest width k; returns a (p, <= k) matrix.
 Learner: TypeAlias = "Callable[[Array, Ints, int], Array]"

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reference import bands, cells
-from selfreid import _kernels, images
+from selfreid import _kernels
+from selfreid.io import images
 
 
 def described(kernel, level, pixels):

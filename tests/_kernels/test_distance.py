@@ -6,7 +6,7 @@ from spaces import draw, spaces
 
 from reference import distance as reference
 from selfreid import _kernels
-from selfreid.space import Space
+from selfreid.embedding.space import Space
 
 
 def distances(level, space, probes, gallery, bias=None):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from spaces import SHAPES, assert_ranks, draw, spaces
 
 from selfreid import _kernels
-from selfreid.space import Space
+from selfreid.embedding.space import Space
 
 
 def indexed(level, space, rows, bias, keys):

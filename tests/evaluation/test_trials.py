@@ -5,10 +5,10 @@ import pytest
 
 import on_disk
 from selfreid import Dataset, Model, evaluate, score
+from selfreid.embedding.linkage import track_means
+from selfreid.embedding.space import Space
 from selfreid.evaluation import trials
 from selfreid.evaluation.protocols import split
-from selfreid.linkage import track_means
-from selfreid.space import Space
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ import on_disk
 from selfreid import Gallery, Identities, Model, calibrate, score, synthetic
 from selfreid.cli import main
 from selfreid.identities import Track, cluster
-from selfreid.recordings import mot
+from selfreid.io.recordings import mot
 
 pytestmark = pytest.mark.resources
 SCALE = int(os.environ.get("SELFREID_SCALE", 1))

@@ -13,8 +13,8 @@ import pytest
 from fuzz import mutations
 
 from selfreid import Gallery, Identities, Model, _kernels, score, synthetic
+from selfreid.embedding.projection import Projection
 from selfreid.identities import Sighting, Track, cluster
-from selfreid.projection import Projection
 
 KERNELS = sorted({stub.stem for stub in Path(_kernels.__file__).parent.glob("*.pyi")} - {"cpu"})
 FUNCTIONS = [

@@ -15,8 +15,8 @@ import numpy as np
 import pytest
 
 from selfreid import Dataset, Gallery, Identities, Model
-from selfreid.recordings import Recording, mot
-from selfreid.recordings.frames import Video
+from selfreid.io.recordings import Recording, mot
+from selfreid.io.recordings.frames import Video
 
 pytestmark = pytest.mark.resources
 

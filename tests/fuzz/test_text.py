@@ -4,7 +4,7 @@ import numpy as np
 from fuzz import mutations
 
 from selfreid import Dataset
-from selfreid.recordings import mot
+from selfreid.io.recordings import mot
 
 TRACKS = [
     "1,1,5,5,9.5,20,1,-1,-1,-1\n1,2,30,5,9,20,0.5,-1,-1,-1\n2,1,6,5,9,20,1,-1,-1,-1\n",

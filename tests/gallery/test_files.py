@@ -10,8 +10,9 @@ import pytest
 from spaces import model_of
 
 import selfreid
-from selfreid import Gallery, storage
-from selfreid.space import Space
+from selfreid import Gallery
+from selfreid.embedding.space import Space
+from selfreid.io import storage
 
 COSINE = selfreid.Model(descriptor=None)
 ROWS = np.random.default_rng(0).standard_normal((3, 16), np.float32)

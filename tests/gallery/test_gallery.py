@@ -9,7 +9,7 @@ from spaces import assert_ranks, draw, model_of
 
 import selfreid
 from selfreid import Gallery, synthetic
-from selfreid.space import Space
+from selfreid.embedding.space import Space
 
 KEYS = st.sampled_from([0, 1, -1, -2, 2**62, -(2**62) - 1, 2**70, "", "1", "ann", "\ud800\0"])
 

@@ -12,7 +12,7 @@ import pytest
 from spaces import draw, model_of
 
 from selfreid import Gallery, _kernels
-from selfreid.space import Space
+from selfreid.embedding.space import Space
 
 SPACE = Space(64, unit=True)
 ROWS = draw(SPACE, 8000, np.random.default_rng(0))

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from selfreid import storage
 from selfreid.arrays import Bytes, Floats
 from selfreid.cli import common, printable, recorded, sheet
 from selfreid.identities import Track, cluster
+from selfreid.io import storage
+from selfreid.io.recordings import Recording, mot
 from selfreid.model import Model
-from selfreid.recordings import Recording, mot
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

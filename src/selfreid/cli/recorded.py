@@ -7,8 +7,8 @@ import math
 from collections.abc import Sequence
 
 from selfreid.cli import common
+from selfreid.io.recordings import Recording, mot
 from selfreid.model import Model
-from selfreid.recordings import Recording, mot
 
 KEPT_CROPS = 12_000  # about 220 MB, to spare decoding the footage again
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from selfreid import images, tables
 from selfreid.arrays import Floats
 from selfreid.cli import common, sheet
 from selfreid.gallery import Gallery
+from selfreid.io import images, tables
 from selfreid.model import Model
 
 if TYPE_CHECKING:

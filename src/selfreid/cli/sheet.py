@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from selfreid import storage
 from selfreid.arrays import Bytes
 from selfreid.cli import printable
 from selfreid.cli.common import check_writable
+from selfreid.io import storage
 
 if TYPE_CHECKING:
     from PIL.ImageFont import FreeTypeFont, ImageFont

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from selfreid import images
 from selfreid.arrays import Array, labels
 from selfreid.evaluation import manifest
+from selfreid.io import images
 
 _VIPER = re.compile(r"(\d+)_\d+\.")
 _PRID = re.compile(r"person_(\d+)\.", re.IGNORECASE)

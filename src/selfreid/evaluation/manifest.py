@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
-from selfreid import tables
+from selfreid.io import tables
 
 _SPELLINGS = {
     "path": ("path", "file", "filename", "filepath", "image", "imagepath"),

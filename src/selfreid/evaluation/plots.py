@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from selfreid import storage
 from selfreid.evaluation.scoring import Score
+from selfreid.io import storage
 
 FORMATS = ("png", "svg", "pdf")
 _LAST_RANK = 50

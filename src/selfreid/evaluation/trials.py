@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from selfreid import images
 from selfreid.arrays import Array, Floats, Ints, whole_number
+from selfreid.embedding.linkage import track_means
 from selfreid.evaluation.datasets import Dataset
 from selfreid.evaluation.protocols import Split, split
 from selfreid.evaluation.scoring import Score, score_rows
-from selfreid.linkage import track_means
+from selfreid.io import images
 from selfreid.progress import shown
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ import numpy as np
 
 from selfreid._kernels import scan
 from selfreid.arrays import Array, Floats, Ints
+from selfreid.embedding.space import Space
 from selfreid.gallery.keys import Keys
 from selfreid.gallery.turns import Turns
-from selfreid.space import Space
 from selfreid.threads import in_chunks
 
 _PRODUCTS_PER_JOB = 1 << 32

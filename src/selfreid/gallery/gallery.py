@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from selfreid import storage
 from selfreid._kernels import scan
 from selfreid.arrays import Array, Bools, Floats, finite_number, whole_number
+from selfreid.embedding.space import MAX_DIM
 from selfreid.gallery.entries import Entries
 from selfreid.gallery.keys import Key, Keys, as_key, as_keys
-from selfreid.space import MAX_DIM
+from selfreid.io import storage
 
 if TYPE_CHECKING:
     from selfreid.model import Model

@@ -9,9 +9,9 @@ import numpy as np
 
 from selfreid._kernels import distance
 from selfreid.arrays import UNCONFIRMED, Bools, Floats, finite_number, labels
-from selfreid.space import Space
+from selfreid.embedding.space import Space
+from selfreid.io.images.overlap import MAX_ROWS, check_frame
 
-MAX_ROWS = 10_000
 _MOST_DIGITS = 20  # of any of NumPy's integers, with its sign
 _EVERY_ROW = np.ones(MAX_ROWS, bool)
 
@@ -32,11 +32,6 @@ def duration(value: Any, name: str, least: float = 0) -> float:
     if (seconds := finite_number(value, name)) < least:
         raise ValueError(f"{name} must be at least {least:g} seconds, not {value!r}")
     return seconds
-
-
-def check_frame(count: int) -> None:
-    if count > MAX_ROWS:
-        raise ValueError(f"one frame may have at most {MAX_ROWS:,} boxes, not {count:,}")
 
 
 def usable_rows(space: Space, rows: Floats) -> Bools:

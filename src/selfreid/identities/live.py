@@ -10,17 +10,17 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from selfreid import storage
 from selfreid._kernels import link
 from selfreid.arrays import finite_number, whole_number
+from selfreid.embedding.linkage import track_bias
 from selfreid.identities import saved
-from selfreid.identities.boxes import uncovered
 from selfreid.identities.checks import duration, label, track_name, track_names, usable_rows
 from selfreid.identities.drift import Drift
 from selfreid.identities.limits import FALSE_ACCEPT, Strictness, check_model
 from selfreid.identities.site import Site
-from selfreid.images import box_edges
-from selfreid.linkage import track_bias
+from selfreid.io import storage
+from selfreid.io.images import box_edges
+from selfreid.io.images.overlap import uncovered
 
 if TYPE_CHECKING:
     from selfreid.model import Model

@@ -9,14 +9,14 @@ import numpy as np
 
 from selfreid._kernels import follow, link
 from selfreid.arrays import Floats, finite_number
+from selfreid.embedding.linkage import directions, track_bias, track_distances
 from selfreid.identities.checks import label, usable_rows
 from selfreid.identities.limits import FALSE_ACCEPT, Strictness
 from selfreid.identities.site import Site
-from selfreid.linkage import directions, track_bias, track_distances
 
 if TYPE_CHECKING:
+    from selfreid.embedding.space import Space
     from selfreid.model import Model
-    from selfreid.space import Space
 
 ROUNDS = 3
 _DISTANCES_AT_ONCE = 1 << 20

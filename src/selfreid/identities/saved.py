@@ -10,7 +10,7 @@ import numpy as np
 
 from selfreid._kernels import link
 from selfreid.arrays import Array
-from selfreid.storage import Stored
+from selfreid.io.storage import Stored
 
 
 def contents(memory: link.Memory) -> tuple[dict[str, Any], dict[str, Array]]:

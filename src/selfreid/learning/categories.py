@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints
-from selfreid.classifiers import Classifier, Linear, Neighbours
+from selfreid.embedding.classifiers import Classifier, Linear, Neighbours
 from selfreid.learning.groups import fair_sample
 from selfreid.learning.training_set import TrainingSet
 from selfreid.settings import Settings

@@ -10,10 +10,10 @@ from __future__ import annotations
 import numpy as np
 
 from selfreid.arrays import Array, Floats, Ints
+from selfreid.embedding.linkage import directions
 from selfreid.learning.fisher import Fisher
 from selfreid.learning.groups import averaging, chunks, numbered
 from selfreid.learning.reduction import Reduced
-from selfreid.linkage import directions
 from selfreid.progress import shown
 
 RIDGE = 0.8

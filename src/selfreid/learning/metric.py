@@ -6,8 +6,10 @@ import numpy as np
 
 from selfreid._kernels import project
 from selfreid.arrays import Bools, Floats
-from selfreid.cameras import CameraMeans
-from selfreid.embedder import Embedder, projected_noise
+from selfreid.embedding.cameras import CameraMeans
+from selfreid.embedding.embedder import Embedder, projected_noise
+from selfreid.embedding.projection import Projection
+from selfreid.embedding.space import Space
 from selfreid.learning.fisher import Fisher
 from selfreid.learning.groups import chunks, fair_sample, numbered
 from selfreid.learning.kissme import kissme
@@ -15,9 +17,7 @@ from selfreid.learning.lfda import lfda
 from selfreid.learning.reduction import Reduced
 from selfreid.learning.training_set import TrainingSet
 from selfreid.learning.tuning import Tuning
-from selfreid.projection import Projection
 from selfreid.settings import Learner, Settings
-from selfreid.space import Space
 
 LEARNERS: dict[str, Learner] = {"lfda": lfda, "kissme": kissme}
 MAX_REFERENCES = 2000

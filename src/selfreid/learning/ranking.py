@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints
+from selfreid.embedding.space import Space
 from selfreid.learning.groups import chunks, turns
 from selfreid.learning.training_set import TrainingSet
-from selfreid.space import Space
 
 FOLDS = 4
 LARGE = 4000  # rows from which one held-out part is evidence enough

@@ -11,12 +11,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from selfreid.arrays import Bools, Floats, Ints
+from selfreid.embedding.projection import Projection
 from selfreid.learning.groups import chunks, fair_sample
 from selfreid.learning.pca import Components
 from selfreid.learning.pieces import Pieces
 from selfreid.learning.span import Span
 from selfreid.learning.training_set import TrainingSet
-from selfreid.projection import Projection
 
 PUBLISHED_COMPONENTS = 100  # for each block
 MAX_COMPONENTS = 3072

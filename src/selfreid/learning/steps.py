@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints
-from selfreid.embedder import Embedder
+from selfreid.embedding.embedder import Embedder
+from selfreid.embedding.space import Space
+from selfreid.embedding.strangers import Strangers
 from selfreid.learning.categories import categorise, learn_classifier
 from selfreid.learning.groups import chunks
 from selfreid.learning.metric import assemble, learn_metric
@@ -19,8 +21,6 @@ from selfreid.learning.tuning import FEW_PEOPLE, Tuning, tune, widths
 from selfreid.learning.unlearned import too_small, unlearned
 from selfreid.progress import shown
 from selfreid.settings import Settings
-from selfreid.space import Space
-from selfreid.strangers import Strangers
 
 
 def prepare(training: TrainingSet, settings: Settings) -> tuple[Reduced, Tuning]:

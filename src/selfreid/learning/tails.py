@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints
+from selfreid.embedding.linkage import directions, track_bias, track_distances, track_means
+from selfreid.embedding.strangers import KNOTS, LINKED, SEARCHED, Strangers, Tail
 from selfreid.learning.groups import averaging, fair_sample, numbered
 from selfreid.learning.ranking import HeldOut
 from selfreid.learning.training_set import TrainingSet
-from selfreid.linkage import directions, track_bias, track_distances, track_means
-from selfreid.strangers import KNOTS, LINKED, SEARCHED, Strangers, Tail
 
 MAX_ROWS = 1500  # of a fold, as crops and as tracks
 MIN_PAIRS = 4  # of tracks, for a case to count as measured

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from selfreid import vectors
 from selfreid.arrays import UNCONFIRMED, Array, Ints, labels
-from selfreid.descriptors import Descriptor
-from selfreid.images import as_crops
+from selfreid.embedding import vectors
+from selfreid.embedding.descriptors import Descriptor
+from selfreid.io.images import as_crops
 from selfreid.learning.groups import chunks, numbered, turns
 from selfreid.learning.training_set import (
     TrainingSet,

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from selfreid import vectors
 from selfreid.arrays import Array, Bools, Floats, Ints, labels
-from selfreid.cameras import MAX_CAMERAS
-from selfreid.descriptors import Descriptor
-from selfreid.images import Crops, as_crops
+from selfreid.embedding import vectors
+from selfreid.embedding.cameras import MAX_CAMERAS
+from selfreid.embedding.descriptors import Descriptor
+from selfreid.embedding.projection import Projection
+from selfreid.io.images import Crops, as_crops
 from selfreid.learning.groups import chunks, numbered, turns
 from selfreid.progress import shown
-from selfreid.projection import Projection
 from selfreid.threads import in_chunks
 
 MAX_ROWS = 32_768

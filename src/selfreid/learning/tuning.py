@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats
+from selfreid.embedding.linkage import directions
+from selfreid.embedding.vectors import COSINE
 from selfreid.learning.fisher import Fisher
 from selfreid.learning.groups import fair_sample, numbered
 from selfreid.learning.ranking import folds, match_ranks, probe_rows
 from selfreid.learning.reduction import Reduced
-from selfreid.linkage import directions
-from selfreid.vectors import COSINE
 
 RIDGES = (0.008, 0.025, 0.08, 0.25, 0.8, 2.5, 8.0, 25.0)
 USUAL = RIDGES.index(0.25)

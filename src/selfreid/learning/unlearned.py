@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from selfreid.embedder import SKETCH_WIDTH, Embedder
+from selfreid.embedding.embedder import SKETCH_WIDTH, Embedder
+from selfreid.embedding.projection import Projection
 from selfreid.learning.reduction import Reduced
 from selfreid.learning.training_set import TrainingSet
-from selfreid.projection import Projection
 from selfreid.settings import Settings
 
 MIN_VIEWS = 36

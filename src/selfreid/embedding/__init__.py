@@ -1,0 +1,1 @@
+"""From crops to embeddings: describe, project, centre and normalise; and their distances."""

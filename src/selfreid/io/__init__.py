@@ -1,0 +1,1 @@
+"""Images, video, trackers' files, delimited text and stored files."""

@@ -1,5 +1,0 @@
-"""Recorded footage with a tracker's output: a video or a folder of frames, and a MOT text file."""
-
-from selfreid.recordings.recording import Recording, Sample
-
-__all__ = ["Recording", "Sample"]
