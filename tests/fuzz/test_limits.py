@@ -106,7 +106,7 @@ def test_a_huge_frame_number_costs_nothing(tmp_path):
     folder = filmed.write_frames(tmp_path / "frames", filmed.greys(2))
     (path := tmp_path / "tracks.txt").write_text(f"1,1,5,5,9,9\n{10**15},1,5,5,9,9\n")
     with capped(), pytest.raises(ValueError, match="has 2 frames"):
-        list(Recording("door", str(folder), mot.read(path)).samples((8, 4)))
+        list(Recording("door", str(folder), mot.read(path)).crops([0, 1], (8, 4)))
 
 
 def test_huge_settings_reserve_nothing():

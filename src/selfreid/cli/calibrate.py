@@ -2,7 +2,7 @@
 
 import argparse
 
-from selfreid.cli import common, printable, recorded
+from selfreid.cli import common, printable, recorded, sampling
 from selfreid.model import Model
 
 
@@ -15,7 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     recordings = recorded.recordings(args)
     common.check_writable(args.output, recorded.inputs(recordings))
-    model = recorded.calibrated(recordings, Model(dim=args.dim), args.workers)
+    samplers = [sampling.Sampler(one) for one in recordings]
+    model = sampling.calibrated(samplers, Model(dim=args.dim), args.workers)
     model.save(args.output)
 
     report, cameras = model.report, list(model.cameras)

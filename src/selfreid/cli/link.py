@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from selfreid.arrays import Bytes, Floats
-from selfreid.cli import common, printable, recorded, sheet
+from selfreid.cli import common, printable, recorded, sampling, sheet
 from selfreid.identities import Track, cluster
 from selfreid.io import storage
 from selfreid.io.recordings import Recording, mot
@@ -56,15 +56,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     starts = {_named(args, name): _seconds(value) for name, value in args.start}
     rules = _rules(args)
-    recordings = recorded.recordings(args, starts, twice=not args.model)
+    recordings = recorded.recordings(args, starts)
     if not rules["overlapping"] and not all(one.timed for one in recordings):
         raise ValueError("--apart and --transit need --fps, since a folder of frames has no clock")
     outputs = _outputs(args, recordings)
+    keep = 0 if args.model else sampling.KEPT_CROPS // len(recordings)
+    samplers = [sampling.Sampler(one, keep) for one in recordings]
 
     if args.model:
         model = Model.load(args.model)
     else:
-        model = recorded.calibrated(recordings, Model(), args.workers)
+        model = sampling.calibrated(samplers, Model(), args.workers)
     if model.strangers is None and args.max_distance is None:
         raise ValueError(
             "the model has seen too few people to know how near strangers come: "
@@ -74,7 +76,7 @@ def run(args: argparse.Namespace) -> None:
 
     tracks: list[Track] = []
     portraits: dict[int, Bytes] = {}
-    for recording in recordings:
+    for recording in samplers:
         embedded, seen = _embedded(model, recording, args)
         portraits |= {len(tracks) + track: pixels for track, pixels in seen.items()}
         tracks += [
@@ -83,12 +85,12 @@ def run(args: argparse.Namespace) -> None:
         ]
     people = cluster(model, tracks, **rules)
 
-    own_ids = [int(one.boxes.ids[rows[0]]) for one in recordings for rows in one.rows]
+    own_ids = [one.recording.own_id(rows[0]) for one in samplers for rows in one.rows]
     results = [
         {"camera": t.camera, "track": own, "start": t.start, "end": t.end, "person": person}
         for t, own, person in zip(tracks, own_ids, people, strict=True)
     ]
-    _write(args.output, outputs, recordings, people)
+    _write(args.output, outputs, samplers, people)
     if args.picture:
         _draw(args.picture, results, portraits)
     count = len(set(people) - {None})
@@ -148,10 +150,10 @@ def _outputs(args: argparse.Namespace, recordings: Sequence[Recording]) -> list[
 
 
 def _embedded(
-    model: Model, recording: Recording, args: argparse.Namespace
+    model: Model, recording: sampling.Sampler, args: argparse.Namespace
 ) -> tuple[Floats, dict[int, Bytes]]:
     """The sum of each track's embeddings and, if a picture is wanted, one crop of it."""
-    camera, size = recording.camera, recorded.crop_size(model)
+    camera, size = recording.camera, sampling.crop_size(model)
     adapt = not args.no_adapt and not (model.fitted and model.settings.published)
     sums = np.zeros((len(recording.rows), model.dim or 0), np.float32)
     width = model.space.width  # linking reads only the global part
@@ -170,7 +172,10 @@ def _embedded(
 
 
 def _write(
-    folder: str, outputs: list[str], recordings: Sequence[Recording], people: list[int | None]
+    folder: str,
+    outputs: list[str],
+    recordings: Sequence[sampling.Sampler],
+    people: list[int | None],
 ) -> None:
     """No file is replaced until all are written, so that their ids agree."""
     os.makedirs(folder, exist_ok=True)

@@ -8,9 +8,6 @@ from collections.abc import Sequence
 
 from selfreid.cli import common
 from selfreid.io.recordings import Recording, mot
-from selfreid.model import Model
-
-KEPT_CROPS = 12_000  # about 220 MB, to spare decoding the footage again
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,10 +48,8 @@ def positive(text: str) -> float:
     return float(text)
 
 
-def recordings(
-    args: argparse.Namespace, starts: dict[str, float] | None = None, twice: bool = False
-) -> list[Recording]:
-    """Each --camera, with its tracks read and its footage found. They may be read `twice`."""
+def recordings(args: argparse.Namespace, starts: dict[str, float] | None = None) -> list[Recording]:
+    """Each --camera, with its tracks read and its footage found."""
     names = [name.casefold() for name, _, _ in args.camera]
     for name, _, _ in args.camera:
         if names.count(name.casefold()) > 1:
@@ -68,7 +63,6 @@ def recordings(
             start=(starts or {}).get(name, 0),
             track_timeout=args.track_timeout,
             workers=args.workers,
-            keep=KEPT_CROPS // len(names) if twice else 0,
         )
         for name, footage, tracks in args.camera
     ]
@@ -77,22 +71,3 @@ def recordings(
 def inputs(given: Sequence[Recording]) -> list[str]:
     """Every file that is read."""
     return [file for one in given for file in (one.boxes.path, *one.footage.files)]
-
-
-def calibrated(given: Sequence[Recording], model: Model, workers: int) -> Model:
-    """A model with the settings of `model`, calibrated on these recordings."""
-    from selfreid.calibration import calibrate  # and so SciPy, which `link --model` does without
-
-    size = crop_size(model)
-    batches = (
-        (sample.crops, sample.tracks, one.camera, sample.times)
-        for one in given
-        for sample in one.samples(size)
-    )
-    return calibrate(batches, color="rgb", model=model, workers=workers)
-
-
-def crop_size(model: Model) -> tuple[int, int]:
-    if model.descriptor is None:
-        raise ValueError("this model takes vectors, and cannot read frames")
-    return model.descriptor.size

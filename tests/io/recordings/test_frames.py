@@ -6,7 +6,7 @@ from selfreid.io.recordings.frames import Folder, Video
 
 
 def positions(footage, wanted):
-    return [round(frame.mean() / 10) for frame, _ in footage.read(wanted)]
+    return [round(frame.mean() / 10) for frame in footage.read(wanted)]
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def test_a_video_gives_the_wanted_frames_and_their_times(video, monkeypatch):
     footage = Video(video.name)  # a name with a colon is still a file
     assert footage.fps == 8
     assert positions(footage, [0, 4, 11]) == [0, 4, 11]
-    assert [time for _, time in footage.read([0, 4])] == [0, 0.5]
+    assert footage.times(np.array([0, 4])).tolist() == [0, 0.5]
     with pytest.raises(ValueError, match="has 12 frames, but its tracks need 13"):
         positions(footage, [12])
 
@@ -34,7 +34,7 @@ def test_a_rotated_video_is_read_upright(tmp_path):
     at = data.index(b"tkhd") + 44
     clockwise = np.array([0, 1, 0, -1, 0], ">i4") * 65536
     path.write_bytes(data[:at] + clockwise.astype(">i4").tobytes() + data[at + 20 :])
-    ((frame, _),) = Video(str(path)).read([0])
+    (frame,) = Video(str(path)).read([0])
     assert frame.shape == (48, 32, 3)
     assert frame[:20].mean() > 200 > 50 > frame[28:].mean()
 

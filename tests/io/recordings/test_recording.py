@@ -1,5 +1,3 @@
-from unittest import mock
-
 import filmed
 import numpy as np
 import pytest
@@ -18,37 +16,29 @@ def recorded(tmp_path):
     return make
 
 
-def sampled(one):
-    """Each crop's track and the position of its frame."""
+def cropped(one):
+    """Each usable row, and the position of the frame that its crop came from."""
     return [
-        (int(track), int(crop[0, 0, 0]) // 10)
-        for sample in one.samples((8, 4))
-        for crop, track in zip(sample.crops, sample.tracks, strict=True)
+        (int(row), int(crop[0, 0, 0]) // 10)
+        for rows, crops in one.crops(range(len(one.boxes.ids)), (8, 4))
+        for row, crop in zip(rows, crops, strict=True)
     ]
 
 
-def test_long_tracks_are_sampled_evenly_in_bounded_batches(recorded, monkeypatch):
-    monkeypatch.setattr(recording, "PER_TRACK", 5)
+def test_crops_come_in_order_of_time_in_bounded_batches(recorded, monkeypatch):
     monkeypatch.setattr(recording, "BATCH", 2)
-    one = recorded([(f, 9, 5, 5, 9, 20) for f in range(25, 0, -1)], fps=2, start=100)
-    assert sampled(one) == [(0, 2), (0, 7), (0, 12), (0, 17), (0, 22)]
-    assert max(len(sample.crops) for sample in one.samples((8, 4))) == 2
-    assert one.spans.tolist() == [[100, 112]]
+    one = recorded([(f, 9, 5, 5, 9, 20) for f in (9, 7, 5, 3, 1)], fps=2, start=100)
+    assert cropped(one) == [(4, 0), (3, 2), (2, 4), (1, 6), (0, 8)]
+    assert [len(rows) for rows, _ in one.crops(range(5), (8, 4))] == [2, 2, 1]
+    assert one.times().tolist() == [104, 103, 102, 101, 100]
+    assert one.own_id(0) == 9
+    assert [frame.mean() for frame in one.frames([1, 3])] == [10, 30]
+    assert list(one.crops([], (8, 4))) == list(one.frames([])) == []
 
 
-def test_covered_boxes_are_left_out_unless_a_track_has_no_other(recorded):
-    one = recorded([(1, 1, 5, 5, 9, 20), (2, 1, 5, 5, 9, 20), (2, 2, 6, 5, 9, 20)])
-    assert sampled(one) == [(0, 0), (1, 1)]
-
-
-def test_an_id_that_comes_back_late_is_another_track(recorded):
-    rows = [(f, 1, 5, 5, 9, 20) for f in (1, 2, 6, 20)]
-    assert [len(track) for track in recorded(rows, fps=1, track_timeout=5).rows] == [3, 1]
-
-
-def test_untracked_and_unusable_boxes_give_no_crops(recorded):
-    rows = [(1, -1, 5, 5, 9, 20), (2, 4, 5, 5, 0, 20), (3, 4, 5, 5, 9, 20), (4, 5, 1, 1, 1, 1)]
-    assert sampled(recorded(rows)) == [(0, 2)]
+def test_unusable_boxes_give_no_crops(recorded):
+    rows = [(2, 4, 5, 5, 0, 20), (3, 4, 5, 5, 9, 20), (4, 5, 1, 1, 1, 1)]
+    assert cropped(recorded(rows)) == [(1, 2)]
 
 
 @pytest.mark.parametrize(
@@ -56,12 +46,4 @@ def test_untracked_and_unusable_boxes_give_no_crops(recorded):
 )
 def test_boxes_that_do_not_fit_the_frames_are_refused(recorded, box, cause):
     with pytest.raises(ValueError, match=cause):
-        sampled(recorded([(f, 1, *box) for f in range(1, 9)]))
-
-
-@pytest.mark.parametrize(("keep", "readings"), [(3, 1), (2, 2)])
-def test_a_few_crops_are_decoded_only_once(recorded, keep, readings):
-    one = recorded([(f, 1, 5, 5, 9, 20) for f in (1, 2, 3)], keep=keep)
-    with mock.patch.object(one.footage, "read", wraps=one.footage.read) as read:
-        assert sampled(one) == sampled(one) == [(0, 0), (0, 1), (0, 2)]
-    assert read.call_count == readings
+        cropped(recorded([(f, 1, *box) for f in range(1, 9)]))

@@ -1,5 +1,5 @@
 """Recorded footage with a tracker's output: a video or a folder of frames, and a MOT text file."""
 
-from selfreid.io.recordings.recording import Recording, Sample
+from selfreid.io.recordings.recording import Recording
 
-__all__ = ["Recording", "Sample"]
+__all__ = ["Recording"]

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from selfreid.arrays import Bytes
+from selfreid.arrays import Array, Bytes, Ints
 from selfreid.io import images
 from selfreid.io.images.files import check_size
 
@@ -30,16 +30,26 @@ class Video:
             rate = stream.average_rate or stream.guessed_rate
         self.fps = float(rate) if rate else None
 
-    def read(self, wanted: Sequence[int]) -> Iterator[tuple[Bytes, float | None]]:
-        """The RGB frames at these rising positions, from 0, each with its time in the file."""
-        done, count, start = 0, 0, None
+    def times(self, positions: Ints) -> Array:
+        """The seconds from the first frame to those at these positions."""
+        with self._opened() as stream:
+            packets = (p for p in stream.container.demux(stream) if p.size and not p.is_discard)
+            stamps = np.sort(np.array([packet.pts for packet in packets], float))
+            stamps *= float(stream.time_base)
+        if positions.max() >= len(stamps):
+            raise _too_short(self.path, len(stamps), [positions.max()])
+        if np.isnan(stamps).any():
+            return positions / (self.fps or 25)
+        return stamps[positions] - stamps[0]
+
+    def read(self, wanted: Sequence[int]) -> Iterator[Bytes]:
+        """The RGB frames at these rising positions, from 0."""
+        done, count = 0, 0
         with self._opened() as stream:
             for count, frame in enumerate(stream.container.decode(stream), 1):
-                start = frame.time if count == 1 else start
                 if count - 1 == wanted[done]:
                     # Trackers see a phone's video upright, as players show it.
-                    pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-                    yield pixels, None if None in (start, frame.time) else frame.time - start
+                    yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
                     if (done := done + 1) == len(wanted):
                         return
         raise _too_short(self.path, count, wanted)
@@ -81,10 +91,9 @@ class Folder:
         self.files = [os.path.join(self.path, name) for name in names]
         self.fps = _sequence_rate(os.path.join(os.path.realpath(self.path), "..", "seqinfo.ini"))
 
-    def read(self, wanted: Sequence[int]) -> Iterator[tuple[Bytes, float | None]]:
-        """The RGB frames at these rising positions, from 0. Images have no times."""
-        for file in self._chosen(wanted):
-            yield images.read(file), None
+    def read(self, wanted: Sequence[int]) -> Iterator[Bytes]:
+        """The RGB frames at these rising positions, from 0."""
+        return map(images.read, self._chosen(wanted))
 
     def _chosen(self, wanted: Sequence[int]) -> list[str]:
         """Go by the numbers in the names where they count frames, so that a gap shifts nothing."""
