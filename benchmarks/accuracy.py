@@ -15,6 +15,7 @@ from selfreid import Dataset, Model, evaluate, score
 from selfreid.evaluation.protocols import split
 from selfreid.evaluation.trials import decoded
 from selfreid.io.images import as_crops
+from selfreid.state import state
 
 SETS = {"viper": "image", "prid2011": "image", "ward": "track"}
 
@@ -109,7 +110,7 @@ def small_sites(data, trials, seed):
 
 def rounding(data, trials, seed):
     """Byte codes and byte weights, beside the unrounded NumPy descriptor and float weights."""
-    viper, descriptor = data["viper"], Model().descriptor
+    viper, descriptor = data["viper"], state(Model()).settings.describer
     splits = [split(viper, seed + trial) for trial in range(trials)]
     crops = as_crops(viper.paths)
     pixels = crops.resized(0, len(crops), descriptor.size)[0]

@@ -20,6 +20,7 @@ import numpy as np
 from selfreid import Dataset, Model
 from selfreid.embedding import linkage
 from selfreid.io import images
+from selfreid.state import state
 
 # Each channel's gain. Both leave about 40% of the brightness, and then add noise.
 LIGHTS = {"blue dusk": (0.32, 0.38, 0.52), "street lamp": (0.55, 0.38, 0.24)}
@@ -35,7 +36,7 @@ def relit(crops, gains, rng):
 
 def embedded_tracks(model, crops, ids, camera):
     embedded = model.embed(crops, color="rgb", camera=camera)
-    return linkage.track_means(model.space, embedded, np.unique(ids, return_inverse=True)[1])
+    return linkage.track_means(state(model).space, embedded, np.unique(ids, return_inverse=True)[1])
 
 
 def adapted(model, crops, ids, camera):

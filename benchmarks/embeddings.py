@@ -7,6 +7,7 @@ import pytest
 from conftest import DATA
 
 import selfreid
+from selfreid.state import state
 
 
 def normalised(rows):
@@ -44,7 +45,7 @@ def case(source, dim, count, probes):
     if source == "random":
         return selfreid.Model(descriptor=None), random_rows(count, dim), random_rows(probes, dim, 1)
     model, real = _real("paper" if source == "paper" else dim)
-    assert model.space.width == dim
+    assert state(model).space.width == dim
     held_out, real = real[:256], real[256:]
     rng, extra = np.random.default_rng(0), max(0, count - len(real))
     first, second = real[rng.integers(len(real), size=(2, extra))]

@@ -6,6 +6,7 @@ import numpy as np
 from unseen import options, print_table, trials
 
 import selfreid
+from selfreid.state import state
 
 RATES = {0.01: 0.02, 0.1: 0.15}  # asked for, and the most that may be measured
 SIZES = {"viper": (10, 30, 100, 300), "ward": (10, 20, 30)}
@@ -49,7 +50,7 @@ def count(unseen, sizes, seed):
         order = rng.permutation(people).tolist()
         others = [[tracks[person, c] for c in cameras if c != camera] for person in order]
         drawn = [
-            cases(tracks[person, camera], rest, rng, unseen.model.space.unit)
+            cases(tracks[person, camera], rest, rng, state(unseen.model).space.unit)
             for person, rest in zip(order, others, strict=True)
         ]
         for case in drawn[0]:

@@ -18,9 +18,10 @@ from selfreid.embedding.space import Space
 from selfreid.evaluation import Evaluation, plots
 from selfreid.evaluation.protocols import split
 from selfreid.evaluation.trials import decoded
-from selfreid.learning.steps import prepare, train
+from selfreid.learning import paper
 from selfreid.learning.training_set import gather
 from selfreid.progress import shown
+from selfreid.state import adopt, state
 from selfreid.threads import blas_threads
 
 RANKS = (1, 5, 10, 20)
@@ -51,13 +52,13 @@ class Trial:
         self.labelled = crops.take(rows), data.ids[rows], data.cameras[rows]
         # The first half of `Model.fit`, which is the same for every model here.
         model = Model.preset("paper")
-        training = gather(model.descriptor, *self.labelled, None, 0, False, 1)
-        self.reduced, self.tuning = prepare(training, model.settings)
+        self.training = gather(state(model).settings.describer, *self.labelled, None, 0, False, 1)
+        self.pca = paper.reduce(self.training)
 
     def embed(self, preset, **settings):
         """A model fitted on the training people, and its probes and gallery."""
         model = Model.preset(preset, **settings)
-        model.adopt(*train(self.reduced, model.settings, self.tuning), None)
+        adopt(model, *paper.train(self.training, self.pca, state(model).settings), None)
         if self.seed == 0:
             whole = Model.preset(preset, **settings).fit(*self.labelled, thresholds=False)
             assert whole.fingerprint == model.fingerprint, "these steps are no longer Model.fit's"
@@ -86,7 +87,8 @@ class Trial:
 
 def distances(model, probes, gallery, alpha):
     """The model's distances at another alpha, which changes nothing that was learned."""
-    space = Space(model.space.width, unit=False, categories=model.space.categories, alpha=alpha)
+    fitted = state(model).space
+    space = Space(fitted.width, unit=False, categories=fitted.categories, alpha=alpha)
     return space.distances(probes, gallery)
 
 

@@ -17,6 +17,7 @@ from embeddings import random_rows
 from PIL import Image
 
 from selfreid import Gallery, Model, synthetic
+from selfreid.state import state
 
 NETWORK = os.environ.get("SELFREID_ONNX") and os.path.abspath(os.environ["SELFREID_ONNX"])
 NUMPY, ONNX, FAISS, SKLEARN = (
@@ -107,7 +108,7 @@ def folder(tmp_path_factory):
 
     model = Model().fit(crops, ids, color="rgb")
     model.save(folder / "site.npz")
-    np.save(folder / "site.npy", random_rows(model.descriptor.width + 1, model.dim))
+    np.save(folder / "site.npy", random_rows(state(model).settings.describer.width + 1, model.dim))
     np.save(folder / "100x512.npy", random_rows(100, 512))
     for count in (100, 100_000):
         gallery, index = Gallery(model), faiss.IndexFlatIP(model.dim)

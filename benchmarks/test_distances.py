@@ -4,6 +4,7 @@ from embeddings import case
 from timing import reading
 
 from reference import distance as reference
+from selfreid.state import state
 
 
 @pytest.mark.parametrize("probes", [1, 256])
@@ -14,7 +15,7 @@ def test_distances(race, source, dim, probes):
     race(
         f"distances, {probes} x 10,000, {kind}",
         lambda: model.distances(p, gallery),
-        {"NumPy": lambda: reference.distances(model.space, p, gallery)},
+        {"NumPy": lambda: reference.distances(state(model).space, p, gallery)},
     )
 
 
@@ -26,7 +27,7 @@ def test_few_rows(race, source, probes, count):
     race(
         f"distances, {probes} x {count:,}, {kind}",
         lambda: model.distances(p, gallery),
-        {"NumPy": lambda: reference.distances(model.space, p, gallery)},
+        {"NumPy": lambda: reference.distances(state(model).space, p, gallery)},
     )
 
 
@@ -38,7 +39,7 @@ def test_default_model_on_a_new_gallery(race, probes):
     race(
         f"distances, {probes} x 10,000 new rows, default model",
         lambda: galleries.reverse() or model.distances(p, galleries[0]),
-        {"NumPy": lambda: reference.distances(model.space, p, gallery)},
+        {"NumPy": lambda: reference.distances(state(model).space, p, gallery)},
     )
 
 
@@ -49,7 +50,7 @@ def test_default_model_on_the_same_gallery(race):
 
     def remembered():
         known = bias if np.array_equal(gallery, last) else None
-        return reference.distances(model.space, p, gallery, known)
+        return reference.distances(state(model).space, p, gallery, known)
 
     race(
         "distances, 1 x 10,000 rows seen before, default model",
@@ -63,9 +64,9 @@ def test_default_model_on_the_same_gallery(race):
 def test_bias(race, dim, count):
     model, rows, _ = case("real", dim, count, 0)
     race(
-        f"bias, {count:,} real rows of {dim}, {len(model.space.references):,} references",
+        f"bias, {count:,} real rows of {dim}, {len(state(model).space.references):,} references",
         lambda: model.bias(rows),
-        {"NumPy": lambda: reference.bias(model.space, rows)},
+        {"NumPy": lambda: reference.bias(state(model).space, rows)},
     )
 
 

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 import selfreid
 from reference import bands, cells, projection
+from selfreid.state import state
 
 DIMS = (128, 192)  # those that `fit` chooses between
 LAYOUTS = {
@@ -37,10 +38,10 @@ def embed():
 def numpy_embed():
     """The default model's work on a list of crops, by OpenCV and NumPy."""
     model = scenes.fitted("default", DIMS[0])
-    matrix, offset = weights(model.descriptor.width, model.dim), weights(model.dim)
+    matrix, offset = weights(state(model).settings.describer.width, model.dim), weights(model.dim)
 
     def run(crops):
-        codes = bands.codes(scenes.opencv_planes(crops, model.descriptor.size))
+        codes = bands.codes(scenes.opencv_planes(crops, state(model).settings.describer.size))
         return projection.centre(np.float32(codes) @ matrix, offset, model.dim)
 
     return run
@@ -183,12 +184,12 @@ def test_pil_images(race, embed, numpy_embed):
 @pytest.mark.parametrize("count", [1, 16])
 def test_the_unfitted_model(race, count):
     model, crops = selfreid.Model(), scenes.crops([(128, 64)] * count)
-    inputs, offset = model.descriptor.width, weights(model.dim)
+    inputs, offset = state(model).settings.describer.width, weights(model.dim)
     places = np.arange(inputs) % model.dim, np.arange(inputs)
     sketch = csr_array((weights(inputs), places))
 
     def peer():
-        codes = bands.codes(scenes.opencv_planes(crops, model.descriptor.size))
+        codes = bands.codes(scenes.opencv_planes(crops, state(model).settings.describer.size))
         return projection.centre((sketch @ np.float32(codes.T)).T, offset, model.dim)
 
     race(
@@ -261,8 +262,8 @@ def test_own_vectors_before_fit(race, count):
 @pytest.mark.parametrize("count", [1, 1000])
 def test_own_vectors_with_categories(race, count):
     model, rows = vector_model(512, noise=3, learner="lfda", categories=2), weights(count, 512)
-    assert model.space.categories == 2
-    width = model.space.width
+    assert state(model).space.categories == 2
+    width = state(model).space.width
     first, second, offset = weights(512, 100), weights(100, 3 * width), weights(3 * width)
     voters, votes = weights(width, 300), np.arange(300) % 2
     halved_squares = np.square(voters).sum(axis=0) / 2

@@ -12,6 +12,7 @@ from timing import seconds
 
 import selfreid
 from reference import distance as reference
+from selfreid.state import state
 
 PEER = "FAISS flat with ids"
 
@@ -52,7 +53,7 @@ def test_add_with_the_reverse_term(race, size):
     def by_faiss():
         add = empty_index(np.empty((0, 97), np.float32)).add_with_ids
         for some, keys in batches:
-            add(np.hstack([some, reference.bias(model.space, some)[:, None]]), keys)
+            add(np.hstack([some, reference.bias(state(model).space, some)[:, None]]), keys)
 
     race(
         f"add 1,000 real rows of 96 with their bias, {size:,} at a time",

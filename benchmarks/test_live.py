@@ -20,6 +20,7 @@ from selfreid import synthetic
 from selfreid.embedding import linkage
 from selfreid.identities import Track, cluster
 from selfreid.io import storage
+from selfreid.state import state
 
 BOXES, FPS, REMEMBERED = 20, 25, 2000
 LIFE = 60  # frames of a track, so that every third frame ends one track and decides another
@@ -146,14 +147,16 @@ def test_adapt(race, benchmark, model, count, tracked):
     model, (frame, boxes) = copy.copy(model), scenes.frame()
     model.adapt(synthetic.people(100, 1, seed=2)[0], color="rgb", camera=0)
     boxes, tracks = boxes[:count], np.arange(count) if tracked else None
-    matrix = np.ones((model.descriptor.width, model.dim), np.float32)
+    matrix = np.ones((state(model).settings.describer.width, model.dim), np.float32)
     mean = np.zeros(model.dim, np.float32)
 
     def ours():
         model.adapt(frame, boxes, color="rgb", camera=0, track_ids=tracks)
 
     def theirs():
-        codes = bands.codes(scenes.opencv_planes(scenes.cut(frame, boxes), model.descriptor.size))
+        codes = bands.codes(
+            scenes.opencv_planes(scenes.cut(frame, boxes), state(model).settings.describer.size)
+        )
         mean[:] += 0.01 * (codes.mean(axis=0, dtype=np.float32) @ matrix - mean)
 
     work = f"{count} box{'es' * (count > 1)} {'with' if tracked else 'without'} track ids"
@@ -203,8 +206,10 @@ def test_cluster_against_its_arithmetic(against_limit, model, count):
     owners = np.arange(len(rows)) // len(tracks[0].embeddings)
 
     def arithmetic():
-        looks = linkage.directions(linkage.track_sums(model.space.check(rows), owners, count))
-        bias = linkage.track_bias(model.space, looks)
+        looks = linkage.directions(
+            linkage.track_sums(state(model).space.check(rows), owners, count)
+        )
+        bias = linkage.track_bias(state(model).space, looks)
         linkage.track_distances(looks[: count // 2], bias[: count // 2], looks, bias)
 
     bound = "checking and summing the rows, the biases, and each pair's distance"

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from timing import seconds
 
 from reference import distance as reference
+from selfreid.state import state
 
 SOURCES = pytest.mark.parametrize("source", ["random", "real"])
 DIMS = pytest.mark.parametrize("dim", [96, 256])
@@ -74,7 +75,7 @@ def test_batch(race, source, dim):
 @pytest.mark.parametrize("count", [1, 256])
 def test_paper(race, count):
     model, rows, probes = case("paper", 100, 100_000, count)
-    gallery, plain = filled(model, rows), reference.Gallery(model.space, rows)
+    gallery, plain = filled(model, rows), reference.Gallery(state(model).space, rows)
     race(
         f"top 10 of 100,000, the paper's model, {count} probe{'s' * (count > 1)}",
         lambda: gallery.search(probes),
@@ -167,7 +168,11 @@ def test_among(race, count):
 @pytest.mark.parametrize(("count", "probes"), [(100, 1), (1000, 20), (100_000, 1)])
 def test_identify(race, count, probes):
     model, rows, p = case("random", 128, count, probes)
-    gallery, index, plain = filled(model, rows), flat(rows), reference.Gallery(model.space, rows)
+    gallery, index, plain = (
+        filled(model, rows),
+        flat(rows),
+        reference.Gallery(state(model).space, rows),
+    )
 
     def named(keys, near):
         return [key if ok else None for key, ok in zip(keys.flat, near.flat, strict=True)]

@@ -24,11 +24,20 @@ NEAREST_KEYS = """
 """
 
 
+def ranks_by_inner_product(model):
+    """False for the paper's Euclidean metrics, and for a model with categories."""
+    rows = np.random.default_rng(0).normal(size=(4, model.dim))
+    rows[:, -1] = 0  # with categories, the last column is the row's category
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    expected = 2 - 2 * rows @ rows.T - model.bias(rows)
+    return np.allclose(model.distances(rows, rows), expected, atol=1e-4)
+
+
 class PostgresGallery:
     """Embeddings under text keys, in the tables `entries` and `entries_model`."""
 
     def __init__(self, connection, model):
-        if model.space.categories or not model.space.unit or not model.dim:
+        if not model.dim or not ranks_by_inner_product(model):
             raise ValueError("this needs unit vectors of a known width, as the default model's are")
         self.connection, self.model = connection, model
         connection.execute("CREATE EXTENSION IF NOT EXISTS vector")

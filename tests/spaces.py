@@ -6,7 +6,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from selfreid.embedding.space import Space
-from selfreid.model import Learned, Model
+from selfreid.model import Model
+from selfreid.state import State
 
 SHAPES = ["normal", "near-duplicates", "duplicates", "spiky", "constant", "any length", "tiny"]
 
@@ -41,7 +42,8 @@ def draw(space, count, rng, shape="normal"):
 def model_of(space, strangers=None):
     """A model that cannot embed, with all that a gallery asks of one."""
     model = Model(descriptor=None)
-    model._learned = Learned(SimpleNamespace(space=space), "test", {}, strangers)
+    embedder = SimpleNamespace(space=space)
+    model._state = State(model._settings, embedder, "test", False, {}, strangers)
     return model
 
 

@@ -4,6 +4,7 @@ import pytest
 import selfreid
 from selfreid import Model, calibrate, synthetic
 from selfreid.learning.joining import _merge
+from selfreid.state import state
 
 
 def tracks(people, seed, width=40):
@@ -29,7 +30,7 @@ def test_joining_tracks_teaches_how_cameras_differ():
     assert rank_one(model, rows, camera) > means_alone + 0.05
     assert model.report["tracks"] == 160
     assert model.report["tracks_joined"] > 140
-    assert model.strangers is not None
+    assert state(model).strangers is not None
 
 
 def test_cameras_that_share_nobody_join_few_tracks():

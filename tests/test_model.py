@@ -1,6 +1,8 @@
 import copy
 import pickle
+import re
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import threadpoolctl
 
 from selfreid import Model, synthetic
 from selfreid.io import storage
+from selfreid.state import state
 
 KINDS = {
     "unfitted": lambda: Model(),
@@ -40,7 +43,7 @@ def model(request):
     # Wrong labels for some people make them hard, so that there are two categories.
     ids = np.where((ids < 20) & (cameras == 1), (ids + 1) % 20, ids)
     model.fit(crops, ids, cameras, color="rgb", thresholds=False)
-    assert model.space.categories == (model.settings.categories > 1) * 2
+    assert state(model).space.categories == (state(model).settings.categories > 1) * 2
     return model
 
 
@@ -212,6 +215,22 @@ def test_a_learner_is_any_function_and_runs_on_one_core(site, tmp_path):
         Model.load(tmp_path / "m.npz").fit(*site, color="rgb")
     with pytest.raises(ValueError, match="must return a matrix"):
         Model(learner=lambda *_: np.eye(2)).fit(*site, color="rgb")
+
+
+def test_a_model_shows_only_what_the_docs_name():
+    manual = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
+    public = {name for name in dir(Model()) if not name.startswith("_")}
+    assert public == set(re.findall(r"`Model\.(\w+)", manual))
+
+
+def test_a_report_is_not_state(tmp_path):
+    rows, ids = np.random.default_rng(0).normal(size=(60, 20)), np.arange(60) // 3
+    model = Model(descriptor=None, dim=4).fit(rows, ids)
+    model.report.clear()
+    model.save(tmp_path / "m.npz")
+    loaded = Model.load(tmp_path / "m.npz")
+    assert loaded.fitted and loaded.report["people"] == 20
+    assert np.array_equal(loaded.embed(rows), model.embed(rows))
 
 
 def test_fitting_a_copy_leaves_the_original(site):

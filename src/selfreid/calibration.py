@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from selfreid.learning.default import finish
 from selfreid.learning.joining import RIDGE, join_tracks
 from selfreid.learning.reduction import reduce
-from selfreid.learning.steps import finish
 from selfreid.learning.track_sample import TrackSample
 from selfreid.learning.tuning import Tuning, widths
 from selfreid.learning.unlearned import too_small, unlearned
 from selfreid.model import Model
 from selfreid.progress import shown
+from selfreid.state import adopt, state
 from selfreid.threads import blas_threads
 
 FEW_TRACKS = 1000  # fewer than this may be few people, who need pieces
@@ -42,10 +43,10 @@ def calibrate(
     together. The result has the settings of `model`, and its `report` says what was measured.
     """
     model = Model() if model is None else copy.copy(model)
-    settings = model.settings
-    if settings.published or settings.categories > 1:
+    settings = state(model).settings
+    if settings.learner != "fisher" or settings.categories > 1:
         raise ValueError('calibrating needs learner="fisher" and no categories')
-    sample = TrackSample(model.descriptor, color, settings.seed)
+    sample = TrackSample(settings.describer, color, settings.seed)
     for batch in shown(_batches(crops, track_ids, cameras, times), "reading tracks", progress):
         sample.add(*_checked(batch), workers)
 
@@ -58,7 +59,7 @@ def calibrate(
             reduced = reduce(by_track, with_pieces=track.max() < FEW_TRACKS)
         person = join_tracks(reduced, spans, progress)
         reduced = replace(reduced, training=replace(by_track, person=person[track]))
-        tuning = Tuning(RIDGE, widths(model.descriptor is not None, settings.dim)[-1])
+        tuning = Tuning(RIDGE, widths(settings.descriptor is not None, settings.dim)[-1])
         embedder, report, strangers = finish(
             reduced, settings, tuning, thresholds, progress, tracks=track, spans=spans
         )
@@ -71,7 +72,7 @@ def calibrate(
         unknown.append("which tracks are surely different people: there are no times")
     report |= {"crops_seen": sample.seen, "tracks": len(person), "tracks_joined": joined}
     report["not_measured"] = unknown + report.get("not_measured", [])
-    return model.adopt(embedder, report, strangers)
+    return adopt(model, embedder, report, strangers)
 
 
 def _batches(crops: Any, track_ids: Any, cameras: Any, times: Any) -> Iterable[Any]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,12 +14,11 @@ from selfreid import settings
 from selfreid.arrays import Array, Bools, Floats, finite_number, labels
 from selfreid.embedding import vectors
 from selfreid.embedding.cameras import OMITTED, CameraMeans
-from selfreid.embedding.descriptors import DESCRIPTORS, Descriptor
 from selfreid.embedding.embedder import Embedder
-from selfreid.embedding.space import Space
 from selfreid.embedding.strangers import Strangers
 from selfreid.io import storage
 from selfreid.io.images import as_crops
+from selfreid.state import State, adopt, state
 from selfreid.threads import blas_threads, in_chunks
 
 Reader = Callable[[int, int], tuple[Array, Bools]]
@@ -29,15 +29,6 @@ _replacing = threading.Lock()  # cameras may adapt one model from their own thre
 os.register_at_fork(
     before=_replacing.acquire, after_in_parent=_replacing.release, after_in_child=_replacing.release
 )
-
-
-class Learned(NamedTuple):
-    """A model's state, replaced as a whole. Users' vectors have no embedder before `fit`."""
-
-    embedder: Embedder | None
-    fingerprint: str
-    report: dict[str, Any]
-    strangers: Strangers | None = None
 
 
 class Model:
@@ -67,12 +58,10 @@ class Model:
         alpha: float = 0.5,
         seed: int = 0,
     ) -> None:
-        self.settings = settings.checked(
+        self._settings = settings.checked(
             descriptor, learner, dim, categories, rank_thresholds, classifier, alpha, seed
         )
-        name = self.settings.descriptor
-        self.descriptor: Descriptor | None = DESCRIPTORS[name] if name else None
-        self._learned: Learned | None = None
+        self._state: State | None = None  # until it is first needed
 
     @classmethod
     def preset(cls, name: str, **keywords: Any) -> Model:
@@ -95,28 +84,19 @@ class Model:
     ) -> Model:
         """Learn from crops labelled by person, in place. If it fails, the model is unchanged.
 
-        `learning/steps.py` has the steps. `thresholds=False` skips the refits that only
-        `false_accept=` needs.
+        `thresholds=False` skips the refits that only `false_accept=` needs.
         """
-        from selfreid.learning.steps import finish, prepare
+        from selfreid.learning import default, paper
         from selfreid.learning.training_set import gather
 
-        if self.settings.learner is _lost_learner:
+        chosen = self._settings
+        if chosen.learner is _lost_learner:
             _lost_learner()
+        pipeline = default.fit if chosen.learner == "fisher" else paper.fit
         with blas_threads(workers):
-            seed = self.settings.seed
-            training = gather(self.descriptor, crops, ids, cameras, color, seed, progress, workers)
-            reduced, tuning = prepare(training, self.settings)
-            return self.adopt(*finish(reduced, self.settings, tuning, thresholds, progress))
-
-    def adopt(
-        self, embedder: Embedder, report: dict[str, Any], strangers: Strangers | None
-    ) -> Model:
-        """Take on what `fit` or `calibrate` has learned."""
-        fingerprint = embedder.fingerprint(self.settings.descriptor)
-        with _replacing:
-            self._learned = Learned(embedder, fingerprint, report, strangers)
-        return self
+            descriptor, seed = chosen.describer, chosen.seed
+            training = gather(descriptor, crops, ids, cameras, color, seed, progress, workers)
+            return adopt(self, *pipeline(training, chosen, thresholds, progress))
 
     def describe(
         self,
@@ -128,10 +108,10 @@ class Model:
         workers: int = 1,
     ) -> Floats:
         """The descriptor of each crop, before any learning."""
-        if self.descriptor is None:
+        if (descriptor := self._settings.describer) is None:
             raise ValueError("a model with descriptor=None has nothing to describe crops with")
         source = as_crops(crops, boxes, color=color, box_format=box_format)
-        return self.descriptor.describe(source, workers)
+        return descriptor.describe(source, workers)
 
     def embed(
         self,
@@ -147,16 +127,12 @@ class Model:
 
         `camera` is one label, a label for each row, or None for the mean of all cameras.
         """
-        embedder = (self._learned or self._state()).embedder
+        embedder = state(self).embedder
         if embedder is None:
             return vectors.cosine(crops, boxes)
-        if self.descriptor is None and boxes is None and workers == 1:
-            rows = embedder.briefly(crops, camera)
-            if rows is not None:
-                return rows
         count, read = self._reader(embedder, crops, boxes, color, box_format)
         cameras = embedder.means.rows(camera, count)
-        chunk = _CHUNK if self.descriptor else _VECTOR_CHUNK
+        chunk = _CHUNK if self._settings.descriptor else _VECTOR_CHUNK
         if count <= chunk and workers == 1:
             return embedder(*read(0, count), cameras)
         return _embedded(embedder, read, cameras, count, chunk, workers)
@@ -173,8 +149,8 @@ class Model:
         time: float | None = None,
     ) -> Model:
         """Follow a camera's light, or add a camera, from unlabelled crops. Galleries stay valid."""
-        embedder, fingerprint, *_ = self._state()
-        if embedder is None or (self.fitted and self.settings.published):
+        before = state(self)
+        if (embedder := before.embedder) is None or not before.adaptable:
             raise ValueError('only a model with camera means can adapt: fit with learner="fisher"')
         name = str(labels(camera, 1, "camera")[0])
         time = None if time is None else finite_number(time, "time")
@@ -188,26 +164,33 @@ class Model:
 
         in_chunks(job, count, _CHUNK)
         tracks = None if track_ids is None else labels(track_ids, count, "track_ids")[usable]
-        with _replacing:
-            state = self._state()
-            if state.embedder and state.fingerprint == fingerprint:  # unless refitted meanwhile
-                means = state.embedder.means.adapted(name, raw[usable], tracks, time)
-                self._learned = state._replace(embedder=embedder._replace(means=means))
+
+        def adapted(now: State | None) -> State | None:
+            if not (now and now.embedder and now.fingerprint == before.fingerprint):
+                return now  # it was refitted meanwhile
+            means = now.embedder.means.adapted(name, raw[usable], tracks, time)
+            return now._replace(embedder=embedder._replace(means=means))
+
+        self._change(adapted)
         return self
 
     def forget_passers(self) -> None:
         """Drop what `adapt` holds about single people. The camera means stay as they are."""
-        with _replacing:
-            if (state := self._learned) and (embedder := state.embedder):
-                old = embedder.means
-                means = CameraMeans(old.names, old.offsets, old.spread)
-                self._learned = state._replace(embedder=embedder._replace(means=means))
+
+        def forgotten(now: State | None) -> State | None:
+            if not (now and now.embedder):
+                return now
+            old = now.embedder.means
+            means = CameraMeans(old.names, old.offsets, old.spread)
+            return now._replace(embedder=now.embedder._replace(means=means))
+
+        self._change(forgotten)
 
     def _reader(
         self, embedder: Embedder, crops: Any, boxes: Any, color: str | None, box_format: str
     ) -> tuple[int, Reader]:
         """How many rows the input has, and a function that gives a run of them."""
-        if (descriptor := self.descriptor) is not None:
+        if (descriptor := self._settings.describer) is not None:
             source = as_crops(crops, boxes, color=color, box_format=box_format)
             return len(source), lambda start, stop: descriptor.codes(source, start, stop)
         blocks, usable = vectors.as_blocks(crops, embedder.blocks, boxes)
@@ -215,69 +198,56 @@ class Model:
 
     def distances(self, probes: Any, gallery: Any, *, workers: int = 1) -> Floats:
         """(n, m) distances between embeddings; smaller is closer."""
-        return self.space.distances(probes, gallery, workers)
+        return state(self).space.distances(probes, gallery, workers)
 
     def bias(self, embeddings: Any, *, workers: int = 1) -> Floats:
-        """The reverse term: what is taken off every distance to each of these gallery rows."""
-        return self.space.bias(embeddings, workers)
-
-    @property
-    def space(self) -> Space:
-        """The layout of embeddings and the distance between them."""
-        embedder = (self._learned or self._state()).embedder
-        return embedder.space if embedder else vectors.COSINE
+        """The hubness correction, which is subtracted from each of these rows' distances."""
+        return state(self).space.bias(embeddings, workers)
 
     @property
     def dim(self) -> int | None:
         """The width of an embedding. None for your own vectors before `fit`."""
-        return self.space.dim
+        return state(self).space.dim
 
     @property
     def cameras(self) -> tuple[str, ...]:
         """The cameras that have a mean of their own."""
-        embedder = self._state().embedder
+        embedder = state(self).embedder
         return embedder.means.names if embedder else ()
 
     @property
     def report(self) -> dict[str, Any]:
-        """What `fit` or `calibrate` measured and chose. Empty before either."""
-        return self._state().report
+        """A copy of what `fit` or `calibrate` measured and chose. Empty before either."""
+        return copy.deepcopy(state(self).report)
 
     @property
     def fitted(self) -> bool:
-        return bool(self.report)
+        """Whether it has been through `fit` or `calibrate`."""
+        return bool(self._state and self._state.fitted)
 
     @property
     def fingerprint(self) -> str:
         """Equal for models whose embeddings can be compared. `adapt` leaves it alone."""
-        return (self._learned or self._state()).fingerprint
+        return state(self).fingerprint
 
-    def check_fingerprint(self, fingerprint: str, holder: str) -> None:
-        """Refuse a `holder` of embeddings that were made before the model was last fitted."""
-        if (self._learned or self._state()).fingerprint != fingerprint:
-            raise ValueError(
-                f"the model has been refitted, so the embeddings in this {holder} no longer "
-                f"compare with new ones: start a new {holder}, and embed the images again"
-            )
+    def _unfitted(self) -> State:
+        """Make the first state. It takes milliseconds, which `fit` and `load` need not spend."""
+        chosen = self._settings
+        embedder = Embedder.untrained(chosen.describer) if chosen.describer else None
+        fingerprint = embedder.fingerprint(chosen.descriptor) if embedder else "cosine"
+        first = State(chosen, embedder, fingerprint, False, {}, None)
+        self._change(lambda now: now or first)  # another thread may have got there first
+        return state(self)
 
-    @property
-    def strangers(self) -> Strangers | None:
-        """What is known of how near strangers come, if anything."""
-        return (self._learned or self._state()).strangers
-
-    def _state(self) -> Learned:
-        if self._learned is None:
-            embedder = Embedder.untrained(self.descriptor) if self.descriptor else None
-            fingerprint = embedder.fingerprint(self.settings.descriptor) if embedder else "cosine"
-            with _replacing:  # another thread may have got there first
-                self._learned = self._learned or Learned(embedder, fingerprint, {})
-        return self._learned
+    def _change(self, change: Callable[[State | None], State | None]) -> None:
+        with _replacing:
+            self._state = change(self._state)
 
     def save(self, path: storage.Path) -> None:
         """Write the model atomically. No pixels are stored."""
-        embedder, fingerprint, report, strangers = self._state()
-        keywords = self.settings._asdict()
-        if callable(self.settings.learner):
+        chosen, embedder, fingerprint, _, report, strangers = state(self)
+        keywords = chosen._asdict()
+        if callable(chosen.learner):
             keywords["learner"] = None
         fields = {"settings": keywords, "report": report}
         arrays: dict[str, Array] = {}
@@ -298,18 +268,23 @@ class Model:
             raise ValueError(
                 f"{stored.path} is damaged or from a newer selfreid: {error}"
             ) from None
-        report = stored.field("report", dict)
-        embedder = None
-        if model.descriptor or report:
-            embedder = Embedder.restore(stored, model.descriptor)
-        model._learned = Learned(
-            embedder, stored.field("fingerprint", str), report, Strangers.restore(stored)
-        )
+        chosen, report, embedder = model._settings, stored.field("report", dict), None
+        if chosen.descriptor or report or "blocks" in stored:
+            embedder = Embedder.restore(stored, chosen.describer)
+        fingerprint, strangers = stored.field("fingerprint", str), Strangers.restore(stored)
+        model._state = State(chosen, embedder, fingerprint, bool(report), report, strangers)
         return model
 
     def __repr__(self) -> str:
-        state = f"fitted, dim={self.dim}" if self._learned and self.fitted else "unfitted"
-        return f"<Model {self.settings.descriptor}, {self.settings.learner}, {state}>"
+        fitted = f"fitted, dim={self.dim}" if self.fitted else "unfitted"
+        return f"<Model {self._settings.descriptor}, {self._settings.learner}, {fitted}>"
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name == "space":  # programs copied from release 0.1's pgvector example read it
+                return state(self).space
+            raise AttributeError(f"'Model' object has no attribute {name!r}")
 
 
 def _embedded(

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 from selfreid.arrays import Array, Ints, whole_number
-from selfreid.embedding.descriptors import DESCRIPTORS
+from selfreid.embedding.descriptors import DESCRIPTORS, Descriptor
 
 # Called with rows (n, p), each row's person and a largest width k; returns a (p, <= k) matrix.
 Learner: TypeAlias = "Callable[[Array, Ints, int], Array]"
@@ -38,9 +38,9 @@ class Settings(NamedTuple):
     seed: int
 
     @property
-    def published(self) -> bool:
-        """Whether the learner sits in the paper's pipeline, rather than in the default's."""
-        return self.learner != "fisher"
+    def describer(self) -> Descriptor | None:
+        """The descriptor that `descriptor` names."""
+        return DESCRIPTORS[self.descriptor] if self.descriptor else None
 
 
 def checked(

@@ -10,6 +10,7 @@ from selfreid import Gallery, Model, synthetic
 from selfreid.embedding import adaptation, cameras
 from selfreid.embedding.cameras import CameraMeans
 from selfreid.io.images import as_crops
+from selfreid.state import state
 
 WIDTH = 96
 SHIFT = np.full(WIDTH, 1.2 / WIDTH**0.5, np.float32)
@@ -173,7 +174,7 @@ def test_ward_recovers_at_dusk_and_loses_nothing_by_day(real_data):
 def test_a_real_walker_with_no_track_id_or_time_never_becomes_the_mean(real_data):
     av, folder = pytest.importorskip("av"), real_data("pets2009")
     truth = np.loadtxt(folder / "gt" / "gt.txt", delimiter=",")
-    embedder, walkers = Model()._state().embedder, {}
+    embedder, walkers = state(Model()).embedder, {}
     with av.open(str(folder / "video.mp4")) as video:
         for number, frame in enumerate(video.decode(video=0), 1):
             rows = truth[truth[:, 0] == number]
@@ -181,7 +182,9 @@ def test_a_real_walker_with_no_track_id_or_time_never_becomes_the_mean(real_data
             crops = as_crops(
                 frame.to_ndarray(format="rgb24"), boxes, color="rgb", box_format="xywh"
             )
-            raw = embedder.projection(Model().descriptor.codes(crops, 0, len(crops))[0])
+            raw = embedder.projection(
+                state(Model()).settings.describer.codes(crops, 0, len(crops))[0]
+            )
             for track, row in zip(rows[:, 1], raw, strict=True):
                 walkers.setdefault(track, []).append(row)
     usual = np.mean([np.mean(rows, axis=0) for rows in walkers.values()], axis=0)

@@ -3,6 +3,7 @@ import pytest
 
 import selfreid
 from selfreid.embedding.strangers import KNOTS, Tail
+from selfreid.state import state
 
 
 def crowd(count, cameras, images, seed, width=24):
@@ -45,7 +46,7 @@ def test_the_rate_holds_and_known_people_are_found(settings, keys, entries):
 
 
 def test_a_threshold_tightens_with_the_rate_the_keys_and_the_entries():
-    threshold = fitted().strangers.threshold
+    threshold = state(fitted()).strangers.threshold
     asked = [(0.999, 1, 1), (0.1, 1, 1), (0.01, 1, 1), (0.01, 1, 50), (0.01, 50, 50)]
     found = [threshold(rate, keys=keys, entries=entries) for rate, keys, entries in asked]
     assert (np.diff(found) < 0).all()
@@ -60,11 +61,11 @@ def test_a_tail_is_continuous_and_stays_above_its_floor():
 
 def test_a_rate_far_past_the_evidence_is_refused():
     with pytest.raises(ValueError, match=r"far past.*max_distance="):
-        fitted().strangers.threshold(1e-9, keys=100, entries=100)
+        state(fitted()).strangers.threshold(1e-9, keys=100, entries=100)
 
 
 def test_too_few_people_give_no_thresholds():
-    assert fitted(count=7).strangers is None
+    assert state(fitted(count=7)).strangers is None
 
 
 @pytest.mark.parametrize("count", [8, 9, 12])
@@ -72,26 +73,24 @@ def test_too_few_people_give_no_thresholds():
 def test_the_smallest_sets_give_finite_thresholds(count, cameras):
     rows, ids, _ = crowd(count, 2, 1, 0)
     model = selfreid.Model(descriptor=None).fit(rows, ids, cameras and np.resize(cameras, len(ids)))
-    strangers = model.strangers
+    strangers = state(model).strangers
     found = [strangers.threshold(0.1, keys=5, entries=9), *strangers.link_thresholds(0.1, 5)]
     assert np.isfinite(found).all()
 
 
 def test_tracks_seen_together_keep_returns_from_passing_for_strangers():
     rows, ids, visits = crowd(10, 8, 4, 0)
-    limits = [
-        selfreid.calibrate(
-            rows, 10 * visits + ids, "door", times, model=selfreid.Model(descriptor=None)
-        ).strangers.link_thresholds(0.1, 5)[0]
-        for times in (None, 100.0 * visits)
-    ]
+    blank, limits = selfreid.Model(descriptor=None), []
+    for times in (None, 100.0 * visits):
+        model = selfreid.calibrate(rows, 10 * visits + ids, "door", times, model=blank)
+        limits.append(state(model).strangers.link_thresholds(0.1, 5)[0])
     assert limits[1] > limits[0] + 0.2
 
 
 def test_thresholds_are_saved_with_the_model(tmp_path):
     model = fitted()
     model.save(path := tmp_path / "model.npz")
-    ours, loaded = model.strangers, selfreid.Model.load(path).strangers
+    ours, loaded = state(model).strangers, state(selfreid.Model.load(path)).strangers
     assert vars(loaded) == vars(ours) and ours.shifts
     with np.load(path) as file:
         arrays = {**file, "strangers_tails": -file["strangers_tails"]}

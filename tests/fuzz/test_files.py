@@ -9,6 +9,7 @@ import pytest
 from fuzz import mutations
 
 from selfreid import Gallery, Identities, Model, synthetic
+from selfreid.state import state
 
 IDS, CAMERAS = np.repeat(np.arange(24), 4), np.tile([0, 0, 1, 1], 24)
 _rng = np.random.default_rng(0)
@@ -78,16 +79,16 @@ def embedded(model, rows=slice(4)):
 
 
 def works(model, gallery=None, people=None):
-    given = CROPS if model.descriptor else VECTORS[:2]
+    given = CROPS if state(model).settings.describer else VECTORS[:2]
     rows = model.embed(given, color="rgb", camera=(*model.cameras, None)[0])
     assert np.isfinite(rows).all()
-    limit = {} if model.strangers else {"max_distance": 0.5}
+    limit = {} if state(model).strangers else {"max_distance": 0.5}
     if people is None:
         gallery = Gallery(model) if gallery is None else gallery
         gallery.add(rows, ["a", "b"])
         assert not np.isnan(gallery.search(rows, k=3).distances).any()
         gallery.identify(rows, **limit)
-    if gallery is None or model.strangers:
+    if gallery is None or state(model).strangers:
         people = Identities(model, **limit) if people is None else people
         for track in (1, 2):
             people.update(rows[:1], [track], camera=track, time=50 + track)
@@ -127,7 +128,7 @@ def test_gallery_files(fuzz, models, tmp_path):
 def test_identity_files(fuzz, models, tmp_path):
     files = []
     for model in models:
-        limit = {} if model.strangers else {"max_distance": 0.5}
+        limit = {} if state(model).strangers else {"max_distance": 0.5}
         people = Identities(model, transit={(1, 2): (0, 60)}, overlapping=[(2, 3)], **limit)
         for track in range(5):
             people.update(embedded(model, [3 * track]), [track], camera=track % 3, time=track)

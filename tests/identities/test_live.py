@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import selfreid
 from selfreid import Identities, synthetic
 from selfreid.identities import DriftWarning, spoiled
+from selfreid.state import state
 
 
 @pytest.fixture
@@ -216,7 +217,7 @@ def test_a_forgotten_person_in_view_starts_again(people, walk, visit):
 def test_forget_reaches_the_people_whom_adapt_remembers(model, crowd, visit):
     people, crops = Identities(copy.copy(model)), crowd([0])
     people.model.adapt(crowd(range(100, 160)) + crowd.looks[99], camera="a")
-    vector = people.model.adapt(crops, camera="a")._state().embedder.projection(crops).tobytes()
+    vector = state(people.model.adapt(crops, camera="a")).embedder.projection(crops).tobytes()
     before = people.model.embed(crops, camera="a")
     assert vector in pickle.dumps(people)
     people.forget(visit(people, 0, "a", 0).person)

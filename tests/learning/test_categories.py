@@ -4,11 +4,12 @@ import pytest
 from selfreid import Model
 from selfreid.learning.categories import categorise
 from selfreid.learning.ranking import probe_rows
+from selfreid.state import state
 
 
 def sizes(ranks, **keywords):
     person = np.arange(len(ranks))
-    category = categorise(np.array(ranks), person, len(person), Model(**keywords).settings)
+    category = categorise(np.array(ranks), person, len(person), state(Model(**keywords)).settings)
     return np.bincount(category).tolist()
 
 
@@ -30,7 +31,7 @@ def test_a_category_too_small_to_fit_is_merged(ranks, expected):
 
 def test_the_median_rank_decides_and_people_without_probes_have_no_category():
     ranks = np.array([[1, 1, 50]] * 8 + [[1, 7, 9]] * 8).ravel()
-    category = categorise(ranks, np.arange(16).repeat(3), 17, Model.preset("paper").settings)
+    category = categorise(ranks, np.arange(16).repeat(3), 17, state(Model.preset("paper")).settings)
     assert category.tolist() == [0] * 8 + [1] * 8 + [-1]
 
 

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from selfreid import Model, synthetic
+from selfreid.learning.default import hold_out, prepare
 from selfreid.learning.pieces import Pieces
 from selfreid.learning.reduction import reduce
 from selfreid.learning.span import Span
-from selfreid.learning.steps import hold_out, prepare
 from selfreid.learning.training_set import gather
+from selfreid.state import state
 
 
 def vectors(people, width, rank=None):
@@ -17,7 +18,7 @@ def vectors(people, width, rank=None):
 
 
 def crops(people):
-    return gather(Model().descriptor, *synthetic.people(people), "rgb", 0)
+    return gather(state(Model()).settings.describer, *synthetic.people(people), "rgb", 0)
 
 
 @pytest.mark.parametrize("training", [crops(5), vectors(6, 700), vectors(6, 700, rank=4)])
@@ -35,11 +36,11 @@ def test_a_span_keeps_the_inner_products_of_rows_and_pieces(training):
 
 
 @pytest.mark.parametrize(("width", "with_pieces"), [(20, False), (200, False), (2000, True)])
-def test_the_projection_does_to_rows_what_the_matrix_does_to_coordinates(width, with_pieces):
+def test_the_lifted_matrix_does_to_rows_what_the_matrix_does_to_coordinates(width, with_pieces):
     training = vectors(20, width)
     reduced = reduce(training, with_pieces)
     matrix = np.vstack([reduced.y[:4].T, np.zeros((reduced.pieces.shape[1] - len(reduced.y.T), 4))])
-    raw = reduced.projection([matrix.astype(np.float32)])(training.rows(slice(None)))
+    raw = training.values(slice(None)) @ reduced.lift(matrix.astype(np.float32))
     weights, which = training.centring(per_camera=True)
     found, expected = raw - (weights @ raw)[which], reduced.y @ reduced.y[:4].T
     np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=5e-3)
@@ -49,8 +50,8 @@ def test_the_projection_does_to_rows_what_the_matrix_does_to_coordinates(width, 
 def test_a_fold_is_embedded_as_by_a_model_that_never_saw_it(people):
     pixels, ids, cameras = synthetic.people(people)
     model = Model(dim=32)
-    reduced, tuning = prepare(crops(people), model.settings)
-    rows, _, embedded = hold_out(reduced, model.settings, tuning)[0]
+    reduced, tuning = prepare(crops(people), state(model).settings)
+    rows, _, embedded = hold_out(reduced, state(model).settings, tuning)[0]
     model.fit(pixels[~rows], ids[~rows], cameras[~rows], color="rgb", thresholds=False)
     unseen = model.embed(pixels[rows], color="rgb", camera=cameras[rows])
     same = ids[rows, None] == ids[rows]

@@ -1,7 +1,7 @@
 import numpy as np
 
 from selfreid import Model, synthetic
-from selfreid.learning import pieces, reduction, training_set
+from selfreid.learning import blocks, pieces, reduction, training_set
 from selfreid.learning.track_sample import MAX_PER_TRACK, TrackSample
 from selfreid.learning.training_set import choose_rows
 
@@ -20,6 +20,7 @@ def test_too_many_people_are_dropped_as_whole_pairs():
 def test_a_large_set_is_sampled_and_reduced_block_by_block(monkeypatch):
     monkeypatch.setattr(training_set, "MAX_ROWS", 150)
     monkeypatch.setattr(reduction, "MAX_COMPONENTS", 100)
+    monkeypatch.setattr(blocks, "MAX_COMPONENTS", 100)
     monkeypatch.setattr(pieces, "MAX_WHOLES", 8)
     crops, ids, cameras = synthetic.people(40, images=3)
     model = Model().fit(crops, ids, cameras, color="rgb", thresholds=False)

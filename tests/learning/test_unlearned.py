@@ -3,6 +3,7 @@ import pytest
 
 import selfreid
 from selfreid import Model, synthetic
+from selfreid.state import state
 
 
 @pytest.mark.parametrize("learn", [Model().fit, selfreid.calibrate])
@@ -24,7 +25,7 @@ def test_a_tiny_set_keeps_the_unfitted_metric_and_learns_camera_means(learn, tmp
 
 def test_a_tiny_set_still_measures_strangers_and_obeys_dim():
     data = synthetic.people(12)
-    assert Model().fit(*data, color="rgb").strangers.pairs > 0
+    assert state(Model().fit(*data, color="rgb")).strangers.pairs > 0
     assert Model(dim=16).fit(*data, color="rgb").dim == 16
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from selfreid import Gallery, Identities, Model, synthetic
+from selfreid.state import state
 
 PEOPLE, KNOWN = 24, 4
 
@@ -21,7 +22,7 @@ def results(model, gallery, people, probes):
     rows = model.embed(probes, color="rgb", camera=1)
     hits = gallery.search(rows, k=2)
     found = {"embeddings": rows, "keys": hits.keys.astype(str), "distances": hits.distances}
-    if model.strangers:
+    if state(model).strangers:
         found["identified"] = np.array(gallery.identify(rows, false_accept=0.2)).astype(str)
     known, persons = list(people), []
     for track, row in enumerate(rows):
@@ -43,7 +44,7 @@ def store(folder, model, given, cameras, ids):
     rows = model.embed(given[(cameras == 0) & (ids < KNOWN)], color="rgb", camera=0)
     gallery = Gallery(model)
     gallery.add(rows, [0, 1, "two", "three"])
-    limit = {"false_accept": 0.2} if model.strangers else {"max_distance": 0.7}
+    limit = {"false_accept": 0.2} if state(model).strangers else {"max_distance": 0.7}
     people = Identities(model, transit={(0, 1): (1, 600)}, **limit)
     for track, row in enumerate(rows):
         people.update([row], [track], camera=0, time=0)

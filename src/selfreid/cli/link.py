@@ -18,6 +18,7 @@ from selfreid.identities import Track, cluster
 from selfreid.io import storage
 from selfreid.io.recordings import Recording, mot
 from selfreid.model import Model
+from selfreid.state import state
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
         model = Model.load(args.model)
     else:
         model = sampling.calibrated(samplers, Model(), args.workers)
-    if model.strangers is None and args.max_distance is None:
+    if state(model).strangers is None and args.max_distance is None:
         raise ValueError(
             "the model has seen too few people to know how near strangers come: "
             "give --max-distance, or a --model calibrated on more"
@@ -154,9 +155,9 @@ def _embedded(
 ) -> tuple[Floats, dict[int, Bytes]]:
     """The sum of each track's embeddings and, if a picture is wanted, one crop of it."""
     camera, size = recording.camera, sampling.crop_size(model)
-    adapt = not args.no_adapt and not (model.fitted and model.settings.published)
+    adapt = not args.no_adapt and state(model).adaptable
     sums = np.zeros((len(recording.rows), model.dim or 0), np.float32)
-    width = model.space.width  # linking reads only the global part
+    width = state(model).space.width  # linking reads only the global part
     portraits: dict[int, Bytes] = {}
     for crops, tracks, times in recording.samples(size):
         if adapt:

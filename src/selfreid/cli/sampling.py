@@ -12,6 +12,7 @@ from selfreid.arrays import Bytes, Floats, Ints
 from selfreid.io.images.overlap import spoiled
 from selfreid.io.recordings import Recording, mot
 from selfreid.model import Model
+from selfreid.state import state
 
 PER_TRACK = 24
 KEPT_CROPS = 12_000  # about 220 MB, to spare decoding the footage again
@@ -101,6 +102,6 @@ def calibrated(given: Sequence[Sampler], model: Model, workers: int) -> Model:
 
 
 def crop_size(model: Model) -> tuple[int, int]:
-    if model.descriptor is None:
+    if (descriptor := state(model).settings.describer) is None:
         raise ValueError("this model takes vectors, and cannot read frames")
-    return model.descriptor.size
+    return descriptor.size

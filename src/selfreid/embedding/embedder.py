@@ -43,18 +43,6 @@ class Embedder(NamedTuple):
         self.classifier(rows, parts[:, :width], usable, embedded[:, -1])
         return embedded
 
-    def briefly(self, vectors: Any, camera: Any) -> Floats | None:
-        """Check and embed users' vectors in one step, or None if they need more."""
-        blocks, projection, means, space, classifier = self
-        if classifier or (row := means.row(camera)) is None:
-            return None
-        if len(blocks) > 1:
-            joined = project.join_briefly(vectors, False) if type(vectors) is tuple else None
-            if joined is None or tuple([block.shape[1] for block in vectors]) != blocks:
-                return None
-            vectors = joined
-        return projection.briefly(vectors, means.offsets, row, space.unit)
-
     def fields(self) -> dict[str, Any]:
         return {"blocks": list(self.blocks), **self.space.fields()}
 

@@ -16,6 +16,7 @@ from selfreid.evaluation.protocols import Split, split
 from selfreid.evaluation.scoring import Score, score_rows
 from selfreid.io import images
 from selfreid.progress import shown
+from selfreid.state import state
 
 if TYPE_CHECKING:
     from selfreid.model import Model
@@ -72,7 +73,7 @@ def evaluate(
     """
     if not isinstance(data, Dataset):
         raise TypeError(f"data must be a Dataset, as from Dataset.open, not {type(data).__name__}")
-    if getattr(model, "descriptor", None) is None:
+    if state(model).settings.descriptor is None:
         raise ValueError(
             "evaluate needs a Model with a descriptor, since a data set holds images: "
             "for your own vectors, pass model.distances to score"
@@ -175,7 +176,7 @@ class _Run:
             if self.unit == "image":
                 return embeddings, rows
             _, first, tracks = np.unique(self.tracks[rows], return_index=True, return_inverse=True)
-            return track_means(model.space, embeddings, tracks), rows[first]
+            return track_means(state(model).space, embeddings, tracks), rows[first]
 
         def scored(probe_rows: Ints, gallery_rows: Ints) -> Score:
             (probes, p), (gallery, g) = items(probe_rows), items(gallery_rows)

@@ -15,6 +15,7 @@ from selfreid.embedding.space import MAX_DIM
 from selfreid.gallery.entries import Entries
 from selfreid.gallery.keys import Key, Keys, as_key, as_keys
 from selfreid.io import storage
+from selfreid.state import check_fingerprint, state
 
 if TYPE_CHECKING:
     from selfreid.model import Model
@@ -37,11 +38,9 @@ class Gallery:
     """
 
     def __init__(self, model: Model) -> None:
-        if not hasattr(model, "space"):
-            raise TypeError(f"a gallery needs a selfreid.Model, not {type(model).__name__}")
-        self.model = model
-        self._fingerprint, self._entries = model.fingerprint, Entries(model.space)
-        self._reverse = model.space.reverse_term
+        self.model, now = model, state(model)
+        self._fingerprint, self._entries = now.fingerprint, Entries(now.space)
+        self._reverse = now.space.reverse_term
 
     def __len__(self) -> int:
         return self._entries.index.keys.distinct
@@ -68,7 +67,7 @@ class Gallery:
 
         A row of zeros is not. After an error or Ctrl-C, none is.
         """
-        self.model.check_fingerprint(self._fingerprint, "Gallery")
+        check_fingerprint(self.model, self._fingerprint, "Gallery")
         entries = self._entries
         if workers == 1 and entries.dim:
             added = entries.index.add_briefly(embeddings, keys, self._reverse, entries.turns.users)
@@ -86,7 +85,7 @@ class Gallery:
 
     def remove(self, keys: Any) -> None:
         """Remove every entry of one key or several. If any is absent: KeyError, and no change."""
-        self.model.check_fingerprint(self._fingerprint, "Gallery")
+        check_fingerprint(self.model, self._fingerprint, "Gallery")
         self._entries.remove(as_keys(keys))
 
     def search(self, embeddings: Any, k: int = 10, among: Any = None, *, workers: int = 1) -> Hits:
@@ -95,7 +94,7 @@ class Gallery:
         The result is exactly that of ranking `model.distances`, with ties going to the entry added
         first. `among` limits the search to some keys, and ignores any that are absent.
         """
-        self.model.check_fingerprint(self._fingerprint, "Gallery")
+        check_fingerprint(self.model, self._fingerprint, "Gallery")
         chosen = among if among is None or scan.are_plain(among) else as_keys(among)
         if workers == 1 and (found := self._entries.index.search_briefly(embeddings, k, chosen)):
             return _new_tuple(Hits, found)
@@ -116,12 +115,12 @@ class Gallery:
         `false_accept` is the chance that one row of a stranger is given a key, at the gallery's
         present size. `max_distance`, if given, is used instead: no key further away is returned.
         """
-        self.model.check_fingerprint(self._fingerprint, "Gallery")
+        check_fingerprint(self.model, self._fingerprint, "Gallery")
         if max_distance is not None:
             limit = inf if max_distance == inf else finite_number(max_distance, "max_distance")
         elif not 0 < finite_number(false_accept, "false_accept") < 1:
             raise ValueError(f"false_accept must be between 0 and 1, not {false_accept!r}")
-        elif (strangers := self.model.strangers) is None:
+        elif (strangers := state(self.model).strangers) is None:
             raise ValueError(
                 "false_accept needs a model whose fit or calibration measured how near strangers "
                 "come, and this one has not: fit it, or pass max_distance="
@@ -150,7 +149,7 @@ class Gallery:
 
     def save(self, path: storage.Path) -> None:
         """Write the entries and keys to `path`, atomically. Nothing removed is in the file."""
-        self.model.check_fingerprint(self._fingerprint, "Gallery")
+        check_fingerprint(self.model, self._fingerprint, "Gallery")
         dim, rows, bias, keys = self._entries.copy()
         fields: dict[str, Any] = {"dim": dim}
         arrays: dict[str, Array] = {"rows": rows, "bias": bias}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from selfreid._kernels import link
 from selfreid.arrays import finite_number
+from selfreid.state import state
 
 if TYPE_CHECKING:
     from selfreid.model import Model
@@ -15,20 +16,14 @@ FARTHEST = 4.0  # 2 - 2 cos, of opposite directions
 _MOST_KNOWN = 64
 
 
-def check_model(model: Model) -> None:
-    if not hasattr(model, "space"):
-        raise TypeError(f"linking needs a selfreid.Model, not {type(model).__name__}")
-
-
 class Strictness:
     """A rate of false accepts for each track, or else one fixed distance."""
 
     def __init__(self, model: Model, false_accept: Any, max_distance: Any) -> None:
-        check_model(model)
         self.false_accept = finite_number(false_accept, "false_accept")
         if not 0 < self.false_accept < 1:
             raise ValueError(f"false_accept must be between 0 and 1, not {false_accept!r}")
-        self.max_distance, self._strangers = None, model.strangers
+        self.max_distance, self._strangers = None, state(model).strangers
         if max_distance is not None:
             self.max_distance = finite_number(max_distance, "max_distance")
             if abs(self.max_distance) > FARTHEST:

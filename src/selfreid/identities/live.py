@@ -16,11 +16,12 @@ from selfreid.embedding.linkage import track_bias
 from selfreid.identities import saved
 from selfreid.identities.checks import duration, label, track_name, track_names, usable_rows
 from selfreid.identities.drift import Drift
-from selfreid.identities.limits import FALSE_ACCEPT, Strictness, check_model
+from selfreid.identities.limits import FALSE_ACCEPT, Strictness
 from selfreid.identities.site import Site
 from selfreid.io import storage
 from selfreid.io.images import box_edges
 from selfreid.io.images.overlap import uncovered
+from selfreid.state import check_fingerprint, state
 
 if TYPE_CHECKING:
     from selfreid.model import Model
@@ -89,7 +90,7 @@ class Identities:
             whole_number(max_people, "max_people"),
         )
         self.model = model
-        self._space, self._fingerprint = model.space, model.fingerprint
+        self._space, self._fingerprint = state(model).space, model.fingerprint
         self._dim = self._space.dim  # None until the first row, if the model takes any width
         self._settings = {**strictness.fields(), **spans._asdict(), **site.fields()}
         self._memory = link.Memory(self._space.width or 0, partial(track_bias, self._space))
@@ -130,7 +131,7 @@ class Identities:
         With `boxes`, a crop that another box covers is not used as evidence. The track id -1 is no
         track, and stays pending.
         """
-        self.model.check_fingerprint(self._fingerprint, "Identities")
+        check_fingerprint(self.model, self._fingerprint, "Identities")
         camera, time = label(camera, "camera"), finite_number(time, "time")
         with _changing:
             rows = self._space.rows(embeddings, "embeddings", self._dim)
@@ -152,7 +153,7 @@ class Identities:
 
         A track that had no good crop, or is not known, is "unusable".
         """
-        self.model.check_fingerprint(self._fingerprint, "Identities")
+        check_fingerprint(self.model, self._fingerprint, "Identities")
         camera, name = label(camera, "camera"), track_name(label(track_id, "track_id"))
         with _changing:
             return self._linker.end_track(camera, name)
@@ -176,7 +177,7 @@ class Identities:
 
     def save(self, path: storage.Path) -> None:
         """Write the people and the settings atomically. Tracks in progress are not written."""
-        self.model.check_fingerprint(self._fingerprint, "Identities")
+        check_fingerprint(self.model, self._fingerprint, "Identities")
         with _saving:  # or an earlier save could finish last, and bring back someone forgotten
             with _changing:
                 fields, arrays = saved.contents(self._memory)
@@ -186,7 +187,6 @@ class Identities:
     @classmethod
     def load(cls, path: storage.Path, model: Model, **settings: Any) -> Identities:
         """Read what was saved with this very model. Keywords replace the saved settings."""
-        check_model(model)
         stored = storage.Stored(path, "identities", model.fingerprint)
         kept = stored.field("settings", dict)
         try:

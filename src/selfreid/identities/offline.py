@@ -13,6 +13,7 @@ from selfreid.embedding.linkage import directions, track_bias, track_distances
 from selfreid.identities.checks import label, usable_rows
 from selfreid.identities.limits import FALSE_ACCEPT, Strictness
 from selfreid.identities.site import Site
+from selfreid.state import state
 
 if TYPE_CHECKING:
     from selfreid.embedding.space import Space
@@ -47,12 +48,12 @@ def cluster(
     The keywords are those of `Identities`.
     """
     strictness, site = Strictness(model, false_accept, max_distance), Site(transit, overlapping)
-    looks, visits, count = _summarised(model.space, tracks)
+    looks, visits, count = _summarised(state(model).space, tracks)
     people: list[int | None] = [None] * count
     if not visits:
         return people
 
-    bias = track_bias(model.space, looks)
+    bias = track_bias(state(model).space, looks)
     groups, loosest = link.Groups(looks, bias, visits, site), strictness.among(1).loosest
     # Half of each step's own square of distances is wasted, so there are several steps.
     step = max(min(_DISTANCES_AT_ONCE // len(looks), len(looks) // 6), 48)

@@ -6,6 +6,7 @@ import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.embedding.classifiers import Classifier, Linear, Neighbours
+from selfreid.embedding.space import Space
 from selfreid.learning.groups import fair_sample
 from selfreid.learning.training_set import TrainingSet
 from selfreid.settings import Settings
@@ -28,24 +29,34 @@ def categorise(ranks: Array, person: Ints, people: int, settings: Settings) -> I
     else:
         cuts = np.array(settings.rank_thresholds)
     while len(cuts):
-        sizes = np.bincount(np.searchsorted(cuts, medians), minlength=len(cuts) + 1)
-        if sizes.min() >= MIN_PEOPLE:
+        people_in = np.bincount(np.searchsorted(cuts, medians), minlength=len(cuts) + 1)
+        if people_in.min() >= MIN_PEOPLE:
             break
-        cuts = np.delete(cuts, max(int(sizes.argmin()) - 1, 0))
+        cuts = np.delete(cuts, max(int(people_in.argmin()) - 1, 0))
     category = np.full(people, -1)
     category[ranked] = np.searchsorted(cuts, medians)
     return category
 
 
+def sizes(category: Ints) -> list[int]:
+    """How many people each category has."""
+    return np.bincount(category[category >= 0]).tolist()
+
+
 def learn_classifier(
-    training: TrainingSet, embedded: Floats, probes: Bools, category: Ints, settings: Settings
+    training: TrainingSet,
+    space: Space,
+    embedded: Floats,
+    probes: Bools,
+    category: Ints,
+    settings: Settings,
 ) -> Classifier:
     """The classifier of the training `probes`, given each row's global embedding and category."""
     rows = np.flatnonzero(probes)[fair_sample(training.person[probes], MAX_PROBES, settings.seed)]
     # However rare a category is, the sample must hold it.
     rows = np.union1d(rows, np.flatnonzero(probes)[np.unique(category[probes], True)[1]])
     if settings.classifier == "neighbours":
-        return Neighbours(embedded[rows], category[rows], unit=not settings.published)
+        return Neighbours(embedded[rows], category[rows], space.unit)
     try:
         from sklearn.svm import LinearSVC
     except ImportError:

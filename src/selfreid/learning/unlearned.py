@@ -25,12 +25,12 @@ def too_small(training: TrainingSet, settings: Settings) -> bool:
 
 
 def unlearned(training: TrainingSet) -> Reduced:
-    """The training set in no coordinates, with a projection that needs no metric."""
-    y, projection = np.empty((len(training), 0), np.float32), _sketch(training)
-    return Reduced(training, y, y[:0], training.index[:0], lambda _: projection)
+    """The training set in no coordinates. Its projection is `sketch`, which needs no metric."""
+    y = np.empty((len(training), 0), np.float32)
+    return Reduced(training, y, y[:0], training.index[:0], np.asarray)
 
 
-def _sketch(training: TrainingSet) -> Projection:
+def sketch(training: TrainingSet) -> Projection:
     """A descriptor's own. Users' vectors keep their cosines, or nearly so if they are wider."""
     if training.descriptor:
         return Embedder.untrained(training.descriptor).projection

@@ -1,0 +1,62 @@
+"""What a `Model` holds, and the one way in which the rest of the package reaches it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from selfreid.embedding.embedder import Embedder
+from selfreid.embedding.space import Space
+from selfreid.embedding.strangers import Strangers
+from selfreid.embedding.vectors import COSINE
+from selfreid.settings import Settings
+
+if TYPE_CHECKING:
+    from selfreid.model import Model
+
+
+class State(NamedTuple):
+    """Replaced as a whole, so that no thread sees half of a refit."""
+
+    settings: Settings
+    embedder: Embedder | None  # users' vectors have none before `fit`
+    fingerprint: str
+    fitted: bool
+    report: dict[str, Any]
+    strangers: Strangers | None
+
+    @property
+    def space(self) -> Space:
+        """The layout of embeddings and the distance between them."""
+        return self.embedder.space if self.embedder else COSINE
+
+    @property
+    def adaptable(self) -> bool:
+        """Whether there are camera means for `adapt` to move. The paper's pipeline has none."""
+        return self.embedder is not None and self.embedder.space.unit
+
+
+def state(model: Model) -> State:
+    """The present state of a model that a user has passed."""
+    try:
+        return model._state or model._unfitted()
+    except AttributeError:
+        raise TypeError(f"model must be a selfreid.Model, not {type(model).__name__}") from None
+
+
+def adopt(
+    model: Model, embedder: Embedder, report: dict[str, Any], strangers: Strangers | None
+) -> Model:
+    """Give `model` what a pipeline has learned."""
+    fingerprint = embedder.fingerprint(model._settings.descriptor)
+    learned = State(model._settings, embedder, fingerprint, True, report, strangers)
+    model._change(lambda _: learned)
+    return model
+
+
+def check_fingerprint(model: Model, fingerprint: str, holder: str) -> None:
+    """Refuse a `holder` of embeddings that were made before the model was last fitted."""
+    if state(model).fingerprint != fingerprint:
+        raise ValueError(
+            f"the model has been refitted, so the embeddings in this {holder} no longer "
+            f"compare with new ones: start a new {holder}, and embed the images again"
+        )
