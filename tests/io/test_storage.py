@@ -1,20 +1,10 @@
 import io
-import os
 import zipfile
 
 import numpy as np
 import pytest
 
 from selfreid.io import storage
-
-
-def test_a_failed_write_keeps_the_old_file_and_leaves_nothing(tmp_path):
-    path = tmp_path / "kept"
-    path.write_bytes(b"old")
-    with pytest.raises(KeyboardInterrupt), storage.replacing(path) as file:
-        file.write(b"half")
-        raise KeyboardInterrupt
-    assert (path.read_bytes(), os.listdir(tmp_path)) == (b"old", ["kept"])
 
 
 def test_saving_keeps_permissions_and_links(tmp_path):

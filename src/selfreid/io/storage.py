@@ -11,13 +11,13 @@ import math
 import os
 import struct
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from typing import Any, BinaryIO, TypeAlias, TypeVar
 
 import numpy as np
 
 from selfreid.arrays import Array, aligned_bytes
+from selfreid.io.atomic import replacing as replacing
 
 FORMAT_VERSION = 1
 MAX_ARRAYS = 1000
@@ -27,36 +27,6 @@ _PIECE = 1 << 18  # bytes that are still in cache when they are summed
 
 Path: TypeAlias = "str | os.PathLike[str]"
 T = TypeVar("T")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole and on disk."""
-    target = os.path.realpath(path)
-    if os.path.exists(target) and not os.path.isfile(target):
-        raise ValueError(f"cannot write {os.fspath(path)}: it is not a regular file")
-    folder, name = os.path.split(target)
-    temporary = os.path.join(folder, f".{name[:40]}.{os.urandom(6).hex()}.tmp")
-    try:
-        with open(temporary, "xb") as file:
-            with suppress(FileNotFoundError):
-                os.fchmod(file.fileno(), os.stat(target).st_mode & 0o777)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, target)
-    except OSError as error:
-        if error.filename == temporary or (error.filename is None and error.errno):
-            error.filename = os.fspath(path)
-        raise
-    finally:
-        with suppress(OSError):
-            os.unlink(temporary)
-    directory = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(directory)
-    finally:
-        os.close(directory)
 
 
 def write(
