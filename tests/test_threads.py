@@ -2,8 +2,10 @@ import threading
 
 import numpy as np
 import pytest
+import scipy.linalg  # noqa: F401  (loads its BLAS)
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from selfreid.threads import in_chunks
+from selfreid.threads import blas_threads, in_chunks
 
 
 @pytest.mark.parametrize("workers", [1, 2, 9])
@@ -26,3 +28,17 @@ def test_one_worker_stays_on_the_calling_thread():
 def test_an_error_on_any_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         in_chunks(lambda start, _: 1 / (start - 50), 100, 1, workers=2)
+
+
+def test_limits_that_overlap_hold_until_the_last_ends_and_are_then_undone():
+    def threads():
+        return {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"}
+
+    with threadpool_limits(3, "blas"):
+        before, first, second = threads(), blas_threads(1), blas_threads(1)
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert threads() == {1}
+        second.__exit__(None, None, None)
+        assert threads() == before

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +17,6 @@ from selfreid.arrays import whole_number
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
-    from contextlib import AbstractContextManager
 
 
 @cache
@@ -65,8 +66,51 @@ def _libraries(modules: int) -> Any:
     return ThreadpoolController()
 
 
-def blas_threads(workers: int = 1) -> AbstractContextManager[object]:
+class _BlasLimits:
+    """BLAS has one setting for the process: the lowest limit holds, and the last out restores."""
+
+    def __init__(self) -> None:
+        self._before: dict[str, tuple[Any, int]] = {}
+        self.forget_callers()
+
+    def forget_callers(self) -> None:
+        self._lock = threading.Lock()
+        self._limits: dict[object, int] = {}
+
+    @contextmanager
+    def held(self, libraries: list[Any], limit: int) -> Iterator[None]:
+        caller = object()
+        try:
+            with self._lock:
+                for library in libraries:
+                    self._before.setdefault(library.filepath, (library, library.num_threads))
+                self._limits[caller] = limit
+                self._apply()
+            yield
+        finally:
+            with self._lock:
+                self._limits.pop(caller, None)
+                self._apply()
+
+    def _apply(self) -> None:
+        for library, before in self._before.values():
+            library.set_num_threads(min(self._limits.values(), default=before))
+        if not self._limits:
+            self._before.clear()
+
+
+_blas = _BlasLimits()
+os.register_at_fork(after_in_child=_blas.forget_callers)
+
+
+@contextmanager
+def blas_threads(workers: int = 1) -> Iterator[None]:
     """Hold NumPy's and SciPy's BLAS to `workers` threads while a model is learned."""
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be limited)
 
-    return _libraries(len(sys.modules)).limit(limits=whole_number(workers, "workers"))
+    limit, found = whole_number(workers, "workers"), _libraries(len(sys.modules))
+    with (
+        found.select(user_api="openmp").limit(limits=limit),  # each thread has its own setting
+        _blas.held(found.select(user_api="blas").lib_controllers, limit),
+    ):
+        yield
