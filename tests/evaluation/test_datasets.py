@@ -58,8 +58,14 @@ def test_a_folder_per_person_ignores_litter(tree):
     [
         (["notes.txt"], "holds no images"),
         (["a.jpg", "ann/1.jpg"], "a.jpg is in no person's folder"),
-        (["train/ann/1.jpg", "test/bob/1.jpg"], "a folder inside a person's folder"),
+        (["may/ann/1.jpg", "june/bob/1.jpg"], "a folder inside a person's folder"),
         (["cam_a/ann.jpg", "cam_b/ann.jpg"], "ann.jpg is not named as VIPeR's"),
+        (["probe/0001_1_9.jpeg", "gallery/0001_2_9.jpeg"], "gallery, probe .* not people"),
+        (["cam1/1.jpg", "Cam2/1.jpg", "notes/1.jpg"], "Cam2, cam1 .* not people"),
+        (["camera_door/1.jpg", "hall-cam/1.jpg"], "not people"),
+        (["image_train/1.jpg", "image_test/1.jpg"], "not people"),
+        (["images/1.jpg"], "not people"),
+        (["door/01_c1_a.jpg", "door/01_c1_b.jpg", "door/02_c1_a.jpg"], "several people"),
         (MARKET[:5], "lacks the folder bounding_box_test"),
         (MARKET[:6], "only junk"),
     ],
@@ -86,3 +92,8 @@ def test_real_data_sets_have_their_published_sizes(real_data, name, images, peop
 def test_one_image_is_not_taken_for_a_manifest(tree):
     with pytest.raises(ValueError, match="is one image"):
         Dataset.open(tree("a.jpg") / "a.jpg")
+
+
+def test_people_may_have_names_like_those_of_parts(tree):
+    names = ["Cam", "Cameron", "Chad", "Tess", "Val"]
+    assert Dataset.open(tree(*(f"{name}/1.jpg" for name in names))).ids.tolist() == names

@@ -20,6 +20,15 @@ _PRID = re.compile(r"person_(\d+)\.", re.IGNORECASE)
 _PRID_SHARED = 200
 _MARKET = re.compile(r"(-1|\d+)_c(\d+)s\d+_")
 _MARKET_ROLES = {"bounding_box_train": "train", "query": "probe", "bounding_box_test": "gallery"}
+# Folders that hold a part of a data set, or one camera's images, and not one person's.
+_NOT_A_PERSON = re.compile(
+    r"(probes?|quer(y|ies)|galler(y|ies)|train(ing|val)?|test(ing)?|val(id|idation)?|distractors?"
+    r"|images?|imgs?|crops|frames)([\W_]?(set|data|images|all))?"
+    r"|(images?|bounding_box)_[a-z]+|(cam(era)?|view|channel|ch)([\W_]?\d+|[\W_][a-z]+|[a-d])"
+    r"|[a-z]+[\W_]cam(era)?",
+    re.IGNORECASE,
+)
+_ID_AND_CAMERA = re.compile(r"(\d+)_c(?:am)?\d")
 
 
 class Dataset:
@@ -122,12 +131,22 @@ class Dataset:
         advice = "give each person a folder of images, or list them in a CSV of path,id,camera"
         if loose:
             raise ValueError(f"{loose[0]} is in no person's folder: {advice}")
+        parts = [folder.name for folder in folders if _NOT_A_PERSON.fullmatch(folder.name)]
+        # One such name among people's is a name: there are people called Val.
+        if len(parts) >= max(len(folders) / 2, min(len(folders), 2), 1):
+            raise ValueError(
+                f"the folders {', '.join(parts[:5])} of {root} look like cameras or parts of a "
+                f"data set, not people: {advice}"
+            )
         paths, ids = [], []
         for folder in folders:
             names, deeper = _contents(folder)
             if deeper:
                 inner = folder / deeper[0]
                 raise ValueError(f"{inner} is a folder inside a person's folder: {advice}")
+            named = [found[1] for found in map(_ID_AND_CAMERA.match, names) if found]
+            if 1 < len(set(named)) < len(named):  # numbers that never repeat only count images
+                raise ValueError(f"the names in {folder} are those of several people: {advice}")
             paths += _within(folder, names)
             ids += [folder.name] * len(names)
         if not paths:
