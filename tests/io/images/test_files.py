@@ -2,7 +2,7 @@ import struct
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageCms
 
 from selfreid.io.images import is_image, read
 
@@ -85,3 +85,15 @@ def test_float_pixels_are_refused(tmp_path):
 def test_litter_is_not_an_image():
     assert all(map(is_image, ["a.JPG", "x/a.jpg.jpg", "a.bmp", ".hidden/a.png"]))
     assert not any(map(is_image, ["Thumbs.db", ".DS_Store", "x/._a.jpg", "jpg", "a.txt"]))
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "P"])
+def test_a_colour_profile_is_applied_unless_it_is_damaged(tmp_path, mode):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
+    swapped = swapped.replace("sRGB".encode("utf-16-be"), "sBGR".encode("utf-16-be"))
+    red, blue = [204, 51, 0], [0, 51, 204]
+    for profile, shown in ((srgb, red), (swapped, blue), (srgb[:90], red)):
+        picture = Image.new("RGB", (4, 4), tuple(red)).convert(mode)
+        picture.save(path := tmp_path / "tagged.png", icc_profile=profile)
+        assert read(path)[0, 0].tolist() == pytest.approx(shown, abs=2)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import os
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +14,7 @@ from selfreid.arrays import Bytes
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+    from PIL.ImageCms import ImageCmsTransform
 
     from selfreid.io.storage import Path
 
@@ -61,17 +64,37 @@ def read(path: Path) -> Bytes:
 
 
 def decode(image: Image) -> Bytes:
-    """A PIL image as (h, w, 3) RGB: upright, in 8 bits, and over white where it is transparent."""
+    """A PIL image as (h, w, 3) RGB: upright, in 8-bit sRGB, and over white where transparent."""
     from PIL import ExifTags, Image, ImageOps
 
     check_size(image.height, image.width)
     if image.mode == "F":
         raise ValueError("the image has floating-point pixels; 8 or 16 bits are expected")
+    profile = image.info.get("icc_profile")
     if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip at 255
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if isinstance(profile, bytes) and image.mode in ("P", "RGB", "RGBA", "CMYK"):
+        mode = "RGBA" if image.has_transparency_data else "CMYK" if image.mode == "CMYK" else "RGB"
+        if transform := _to_srgb(profile, mode):
+            image = transform.apply(image.convert(mode))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+@lru_cache(8)
+def _to_srgb(profile: bytes, mode: str) -> ImageCmsTransform | None:
+    """None for sRGB itself, and for a damaged profile, which viewers ignore too."""
+    from PIL import ImageCms
+
+    try:
+        source = ImageCms.getOpenProfile(io.BytesIO(profile))
+        if ImageCms.getProfileDescription(source).startswith("sRGB"):
+            return None
+        target = ImageCms.createProfile("sRGB")
+        return ImageCms.buildTransform(source, target, mode, mode.replace("CMYK", "RGB"))
+    except ImageCms.PyCMSError:
+        return None
