@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
+import re
 from collections.abc import Sequence
 
 from selfreid.cli import common
 from selfreid.io.recordings import Recording, mot
+from selfreid.io.recordings.frames import open_footage
+from selfreid.io.recordings.table import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,18 +22,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         required=True,
         metavar=("NAME", "FRAMES", "TRACKS"),
-        help="a video or a folder of frames, and its MOT text file; once for each camera",
+        help="a video or a folder of frames, and its tracker's output; once for each camera",
     )
     group.add_argument("--fps", type=positive, help="frames a second (default: the footage's own)")
+    add_table_arguments(group)
     group.add_argument(
-        "--first-frame",
-        type=int,
-        choices=(0, 1),
-        default=1,
-        help="what the MOT files call the first frame (default 1)",
+        "--size",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar="WxH",
+        help="the size of the frames that the tracker saw; for one camera, put its name first",
     )
     group.add_argument(
-        "--class", type=int, dest="only_class", metavar="N", help="read only rows of this class"
+        "--stride",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar="N",
+        help="the tracker saw every Nth frame, and numbered them 1, 2, 3; likewise",
+    )
+    group.add_argument(
+        "--trust-boxes", action="store_true", help="do not check that the boxes fit the footage"
     )
     group.add_argument(
         "--track-timeout",
@@ -39,6 +53,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="an id that is absent for longer may be someone else (default 30)",
     )
     common.add_workers(parser)
+
+
+def add_table_arguments(group: argparse._ActionsContainer) -> None:
+    """The options for reading a tracker's output that need no footage."""
+    group.add_argument(
+        "--first-frame",
+        type=int,
+        choices=(0, 1),
+        help="what the tracks call the first frame (default: as their format has it, 1 in MOT)",
+    )
+    group.add_argument(
+        "--class",
+        type=lambda text: int(text) if re.fullmatch(r"-?[0-9]{1,18}", text) else text,
+        dest="only_class",
+        metavar="CLASS",
+        help="read only rows of this class, a number or a name",
+    )
 
 
 def positive(text: str) -> float:
@@ -54,20 +85,71 @@ def recordings(args: argparse.Namespace, starts: dict[str, float] | None = None)
     for name, _, _ in args.camera:
         if names.count(name.casefold()) > 1:
             raise ValueError(f"camera {name!r} is given twice: each needs a name of its own")
-    return [
-        Recording(
-            name,
-            footage,
-            mot.read(tracks, args.first_frame, args.only_class),
-            fps=args.fps,
-            start=(starts or {}).get(name, 0),
-            track_timeout=args.track_timeout,
-            workers=args.workers,
+    sizes = _per_camera(args, "size", r"{0}[x ]{0}", "a size such as 640x360")
+    strides = _per_camera(args, "stride", "{0}", "a whole number of at least 1")
+    parsed: dict[str, Table] = {}
+    found = []
+    for name, path, tracks in args.camera:
+        footage = open_footage(path, 0 if args.first_frame == 0 else 1, args.workers)
+        boxes = mot.read(
+            tracks,
+            args.first_frame,
+            args.only_class,
+            camera=name,
+            footage=footage,
+            size=(sizes[name][0], sizes[name][1]) if name in sizes else None,
+            stride=strides.get(name, [1])[0],
+            parsed=parsed,
         )
-        for name, footage, tracks in args.camera
-    ]
+        if sum(camera[2] == tracks for camera in args.camera) == 1:
+            parsed.pop(tracks, None)
+        found.append(
+            Recording(
+                name,
+                footage,
+                boxes,
+                fps=args.fps,
+                start=(starts or {}).get(name, 0),
+                track_timeout=args.track_timeout,
+                trust_boxes=args.trust_boxes,
+            )
+        )
+    _refuse_shared_rows(found)
+    return found
+
+
+def _per_camera(
+    args: argparse.Namespace, option: str, form: str, what: str
+) -> dict[str, list[int]]:
+    """The numbers that an option gives each camera. One that names a camera comes first."""
+    names = [name for name, _, _ in args.camera]
+    pattern = r"(?:(.+) )??" + form.format("([1-9][0-9]{0,4})")
+    values: dict[str, list[int]] = {}
+    for text in map(" ".join, getattr(args, option)):
+        if not (found := re.fullmatch(pattern, text, re.IGNORECASE)):
+            raise ValueError(
+                f"--{option} takes {what}, after a camera's name or alone: not {text!r}"
+            )
+        name, numbers = found[1], list(map(int, found.groups()[1:]))
+        if name is not None and name not in names:
+            raise ValueError(f"camera {name!r} is not one of those given: {', '.join(names)}")
+        values = values | {name: numbers} if name else dict.fromkeys(names, numbers) | values
+    return values
+
+
+def _refuse_shared_rows(given: Sequence[Recording]) -> None:
+    """A file of many cameras that holds only one must not pass for each of them."""
+    taken: dict[tuple[str, str], Recording] = {}
+    for one in given:
+        if (own := one.boxes.camera) is not None:
+            first = taken.setdefault((os.path.realpath(one.boxes.path), own), one)
+            if first is not one:
+                raise ValueError(
+                    f"{one.boxes.path} has only the rows of its camera {own} "
+                    f"for both {first.camera!r} and {one.camera!r}"
+                )
 
 
 def inputs(given: Sequence[Recording]) -> list[str]:
     """Every file that is read."""
-    return [file for one in given for file in (one.boxes.path, *one.footage.files)]
+    return [file for one in given for file in (*one.boxes.files, *one.footage.files)]

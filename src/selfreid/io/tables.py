@@ -8,10 +8,11 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import TextIO
 
+MAX_BYTES = 1 << 30
 MAX_TITLE_LINES = 100
 MAX_LINE = 65_536
+_BLOCK = 1 << 20  # characters, or bytes, between two chances to hear Ctrl-C
 
 
 def rows(
@@ -20,41 +21,63 @@ def rows(
     expected: str,
     separators: str = ",;\t| ",
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row of a UTF-8 table as (line number, cells), from the first row that `begins` accepts.
+    """Each row of a table, as `split_rows` gives it, from the first row that `begins` accepts.
 
-    That row also settles the separator, and any lines above it are taken for a title. Cells are
-    stripped, empty cells at the end of a row are dropped, and so are empty rows. If no row is
+    That row also settles the separator, and any lines above it are taken for a title. If no row is
     accepted, the error says that the file lacks `expected`.
     """
     name = os.fspath(path)
-    with open(path, encoding="utf-8-sig", newline="") as file:
-        lines = _lines(file, name)
-        for above, line in zip(range(MAX_TITLE_LINES), lines, strict=False):
-            for separator in separators:
-                cells = _cells(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
-                if cells and begins(cells):
-                    yield from _table(chain([line], lines), separator, above, name)
-                    return
+    lines = chain.from_iterable(blocks(name))
+    for above, line in zip(range(MAX_TITLE_LINES), lines, strict=False):
+        for separator in separators:
+            if (cells := split(line, separator)) and begins(cells):
+                return split_rows(chain([line], lines), separator, above, name)
     raise ValueError(f"{name} lacks {expected}")
 
 
-def _lines(file: TextIO, name: str) -> Iterator[str]:
-    advice = f"{name} is not UTF-8 text: save it as CSV UTF-8"
+def blocks(name: str) -> Iterator[list[str]]:
+    """A text file's lines, without their ends, many at a time."""
+    # Files that were joined end to end have a byte-order mark where each began.
+    text = _text(name).replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
+    start = 0
+    while start < len(text):
+        stop = text.find("\n", start + _BLOCK) + 1 or len(text)
+        lines = text[start:stop].removesuffix("\n").split("\n")
+        if max(map(len, lines)) > MAX_LINE:
+            raise ValueError(f"{name} has a line of more than {MAX_LINE:,} characters")
+        yield lines
+        start = stop
+
+
+def _text(name: str) -> str:
+    data = bytearray()
+    with open(name, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        while piece := file.read(_BLOCK):
+            data += piece
+            if max(size, len(data)) > MAX_BYTES:
+                raise ValueError(f"{name} is over {MAX_BYTES:,} bytes: cut it into parts")
+            if b"\0" * 4 in piece:  # as in a video, which need not be read to its end
+                raise ValueError(f"{name} is not text: save it as CSV UTF-8")
     try:
-        while line := file.readline(MAX_LINE + 1):
-            if "\0" in line:
-                raise ValueError(advice)
-            if len(line) > MAX_LINE:
-                raise ValueError(f"{name} has a line of more than {MAX_LINE:,} characters")
-            yield line
+        text = data.decode()
     except UnicodeDecodeError:
-        raise ValueError(advice) from None
+        text = "\0"
+    if "\0" in text:
+        raise ValueError(f"{name} is not UTF-8 text: save it as CSV UTF-8")
+    return text
 
 
-def _table(
+def split(line: str, separator: str) -> list[str]:
+    """One line's cells, stripped, less any empty ones at its end."""
+    return _cells(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+
+
+def split_rows(
     lines: Iterable[str], separator: str, above: int, name: str
 ) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    """The number and cells of each row that is not empty, where `above` lines came before these."""
+    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
     number = above + 1
     try:
         for row in reader:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,11 +10,12 @@ from numpy.typing import ArrayLike
 from selfreid.arrays import Array, Bytes, Ints
 from selfreid.io.images import as_crops
 from selfreid.io.recordings import mot
-from selfreid.io.recordings.frames import Folder, Video
+from selfreid.io.recordings.clock import ASSUMED_FPS
+from selfreid.io.recordings.fit import FitCheck
+from selfreid.io.recordings.frames import Folder, Footage, open_footage
 from selfreid.progress import shown
 
 BATCH = 768  # crops: about 32 people, enough to measure a camera's light by
-ASSUMED_FPS = 25.0
 
 
 class Recording:
@@ -28,23 +28,25 @@ class Recording:
     def __init__(
         self,
         camera: str,
-        footage: str,
+        footage: str | Footage,
         boxes: mot.Tracks,
         *,
         fps: float | None = None,
         start: float = 0,
         track_timeout: float = 30,
         workers: int = 1,
+        trust_boxes: bool = False,
     ) -> None:
         self.camera, self.boxes, self.track_timeout = camera, boxes, track_timeout
-        is_folder = os.path.isdir(footage)
-        self.footage = Folder(footage, boxes.first_frame) if is_folder else Video(footage, workers)
+        if isinstance(footage, str):
+            footage = open_footage(footage, boxes.first_frame, workers)
+        self.footage, self._trust_boxes = footage, trust_boxes
         self.timed = bool(fps or self.footage.fps)
         self._fps, self._start = fps, start
 
     def own_id(self, row: int) -> int:
         """The row's track id, as the user's file has it."""
-        return int(self.boxes.ids[row])
+        return self.boxes.own_id(row)
 
     def times(self) -> Array:
         """Each row's time in seconds, as float64. Nothing is decoded."""
@@ -61,19 +63,20 @@ class Recording:
     def crops(self, rows: ArrayLike, size: tuple[int, int]) -> Iterator[tuple[Ints, Bytes]]:
         """Batches of those rows that have pixels, in order of time, with their (n, h, w, 3) RGB.
 
-        The footage is read once. No batch is empty.
+        The footage is read once. No batch is empty. Boxes that miss the people are refused,
+        unless the recording was made with `trust_boxes`.
         """
         rows = np.asarray(rows, np.int64)
         rows = rows[np.argsort(self.boxes.frames[rows], kind="stable")]
         wanted, starts = np.unique(self.boxes.frames[rows], return_index=True)
         stops = np.append(starts[1:], len(rows))
-        frames = self.frames(wanted)
+        frames, check = self.frames(wanted), FitCheck(self.boxes, self.footage, wanted)
         batch: list[tuple[Ints, Bytes]] = []
         held = 0
         for index in shown(range(len(wanted)), self.camera, None):
             frame = next(frames)
-            if not index:
-                self._check_fit(*frame.shape[:2])
+            if not self._trust_boxes:
+                check.see(wanted[index], frame)
             here, left = rows[starts[index] : stops[index]], len(rows) - stops[index]
             crops = as_crops(frame, self.boxes.boxes[here], color="rgb", box_format="xywh")
             planes, usable = crops.resized(0, len(crops), size)
@@ -84,21 +87,3 @@ class Recording:
                 some, planes = map(np.concatenate, zip(*batch, strict=True))
                 yield some, np.moveaxis(planes, 1, -1)
                 batch, held = [], 0
-
-    def _check_fit(self, height: int, width: int) -> None:
-        """Refuse boxes that were made for larger frames, or that hold corners in place of sizes."""
-        boxes = self.boxes.boxes[:: len(self.boxes.boxes) // 10_000 + 1].astype(np.float64)
-        corner, size = np.hsplit(boxes[np.isfinite(boxes).all(axis=1)], 2)
-        if not len(size):
-            return
-        past = (corner + size > (width + 1, height + 1)).any(axis=1).mean()
-        if (size > corner).all() and past > 0.25 and (corner > 0).all(axis=1).mean() > 0.5:
-            raise ValueError(
-                f"{self.boxes.path}: the fifth and sixth columns look like right and bottom; "
-                "write width and height, or add the header frame,id,left,top,right,bottom"
-            )
-        if (corner >= (width, height)).any(axis=1).mean() > 0.2:
-            raise ValueError(
-                f"many boxes of {self.boxes.path} are outside the {width} x {height} frames of "
-                f"{self.footage.path}: were they tracked in other footage, or at another size?"
-            )
