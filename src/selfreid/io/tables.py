@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,6 +13,7 @@ from itertools import chain
 MAX_BYTES = 1 << 30
 MAX_TITLE_LINES = 100
 MAX_LINE = 65_536
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BLOCK = 1 << 20  # characters, or bytes, between two chances to hear Ctrl-C
 
 
@@ -50,6 +52,8 @@ def blocks(name: str) -> Iterator[list[str]]:
 
 
 def _text(name: str) -> str:
+    from charset_normalizer import from_bytes
+
     data = bytearray()
     with open(name, "rb") as file:
         size = os.fstat(file.fileno()).st_size
@@ -59,12 +63,11 @@ def _text(name: str) -> str:
                 raise ValueError(f"{name} is over {MAX_BYTES:,} bytes: cut it into parts")
             if b"\0" * 4 in piece:  # as in a video, which need not be read to its end
                 raise ValueError(f"{name} is not text: save it as CSV UTF-8")
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise ValueError(f"{name} is not UTF-8 text: save it as CSV UTF-8")
+    # Every reading is asked for, however unlike prose it looks, and the first that is valid wins.
+    readings = from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS)
+    first = min(readings, key=lambda one: _ENCODINGS.index(one.encoding), default=None)
+    if first is None or "\0" in (text := str(first)):
+        raise ValueError(f"{name} is not UTF-8, UTF-16 or Windows-1252: save it as CSV UTF-8")
     return text
 
 

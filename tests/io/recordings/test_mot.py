@@ -93,6 +93,11 @@ def test_a_header_says_what_the_seventh_column_is(read):
         assert len(read("frame,id,x,y,w,h,flag\n" + rows).ids) == 1
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_windows_encodings(read, encoding):
+    assert written(read("Entrée\r\n" + CLEAN, encoding=encoding), [7, 7]) == CLEAN
+
+
 def test_a_tracker_that_always_writes_zero_confidence_is_not_ignored(read):
     assert len(read("1,1,5,5,9,9,0\n2,1,5,5,9,9,0\n").ids) == 2
 
