@@ -54,21 +54,25 @@ def blocks(name: str) -> Iterator[list[str]]:
 def _text(name: str) -> str:
     from charset_normalizer import from_bytes
 
-    data = bytearray()
-    with open(name, "rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        while piece := file.read(_BLOCK):
-            data += piece
-            if max(size, len(data)) > MAX_BYTES:
-                raise ValueError(f"{name} is over {MAX_BYTES:,} bytes: cut it into parts")
-            if b"\0" * 4 in piece:  # as in a video, which need not be read to its end
-                raise ValueError(f"{name} is not text: save it as CSV UTF-8")
     # Every reading is asked for, however unlike prose it looks, and the first that is valid wins.
-    readings = from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS)
+    readings = from_bytes(_bytes(name), threshold=math.inf, cp_isolation=_ENCODINGS)
     first = min(readings, key=lambda one: _ENCODINGS.index(one.encoding), default=None)
     if first is None or "\0" in (text := str(first)):
         raise ValueError(f"{name} is not UTF-8, UTF-16 or Windows-1252: save it as CSV UTF-8")
     return text
+
+
+def _bytes(name: str) -> bytes:
+    data = io.BytesIO()
+    with open(name, "rb") as file:
+        size = os.fstat(file.fileno()).st_size  # which is 0 for a pipe
+        while piece := file.read(_BLOCK):
+            data.write(piece)
+            if max(size, data.tell()) > MAX_BYTES:
+                raise ValueError(f"{name} is over {MAX_BYTES:,} bytes: cut it into parts")
+            if b"\0" * 4 in piece:  # as in a video, which need not be read to its end
+                raise ValueError(f"{name} is not text: save it as CSV UTF-8")
+    return data.getvalue()
 
 
 def split(line: str, separator: str) -> list[str]:

@@ -98,6 +98,11 @@ def test_windows_encodings(read, encoding):
     assert written(read("Entrée\r\n" + CLEAN, encoding=encoding), [7, 7]) == CLEAN
 
 
+def test_a_blank_box_is_as_one_of_nans(read):
+    assert np.isnan(read(CLEAN + "3,7,,,,,0.5,-1,-1,-1\n").boxes[2]).all()
+    assert read("1,7,nan,NaN,nan,nan\n2,7,5,5,9,9\n").frames.tolist() == [0, 1]
+
+
 def test_a_tracker_that_always_writes_zero_confidence_is_not_ignored(read):
     assert len(read("1,1,5,5,9,9,0\n2,1,5,5,9,9,0\n").ids) == 2
 
@@ -152,6 +157,7 @@ def test_ai_citys_file_gives_each_camera_its_rows(read):
     assert tracks.boxes[0].tolist() == [12, 20, 30, 60]
     again = read(written(tracks, tracks.ids))
     assert (again.frames.tolist(), again.boxes.tolist()) == ([0, 1, 2], tracks.boxes.tolist())
+    assert read(text.splitlines()[1]).boxes.tolist() == [[1, 20, 30, 60]]
     with pytest.raises(ValueError, match="holds the cameras 1, 12"):
         read(text, camera="door")
 
@@ -201,6 +207,7 @@ def test_a_camera_may_have_seen_nobody(read, text):
         ("1.5,1,5,5,9,9\n", "frame must be a whole number"),
         ("1,1e30,5,5,9,9\n", "id must be a whole number"),
         ("1;1;1,200;5;9;9\n", "thousands"),
+        ("1;1;1.200,5;5;9;9\n", "thousands"),
         ("1,000;1;5,5;5;9;9\n", "thousands"),
         ("1;1;1.200;5;9,5;9\n", "thousands"),
         ("1,1.84467E+15,5,5,9,9\n", "written in full"),

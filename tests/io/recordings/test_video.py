@@ -124,3 +124,15 @@ def test_a_pyav_that_would_crash_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(av, "__version__", "17.0.1")
     with pytest.raises(ImportError, match=r"17\.1 or later"):
         Video(str(tmp_path / "a.mpg"))
+
+
+def test_a_trimmed_video_starts_where_a_player_starts_it(tmp_path):
+    with av.open(str(film(tmp_path / "a.mp4"))) as whole, av.open(tmp_path / "b.mp4", "w") as cut:
+        stream = cut.add_stream_from_template(whole.streams.video[0])
+        for packet in filter(lambda packet: packet.size, whole.demux(video=0)):
+            trim = round(0.4 / packet.time_base)  # frames before zero are kept, but not shown
+            packet.pts, packet.dts, packet.stream = packet.pts - trim, packet.dts - trim, stream
+            cut.mux(packet)
+    video = Video(str(tmp_path / "b.mp4"))
+    assert numbers(video.read([0, 1, 35])) == [4, 5, 39]
+    assert all_times(video) == pytest.approx(TENTHS[:36], abs=1e-3)

@@ -6,6 +6,7 @@ import os
 import re
 import warnings
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -93,7 +94,7 @@ def of_class(table: Table, rows: Bools, wanted: int | str | None) -> Bools:
         raise ValueError(f"{table.path} has no class column among {', '.join(table.header[:20])}")
     else:
         return rows
-    words = [word.casefold() for word in words]
+    words = [normalize("NFKC", word).casefold().rstrip(".") for word in words]
     found = list(dict.fromkeys(words[code] for code in np.flatnonzero(np.bincount(codes[rows]))))
     listed = ", ".join(word[:30] for word in found[:10])
     if not found:

@@ -30,8 +30,11 @@ _BOXES = (
     ("left", "top", "right", "bottom"),
     ("centre_x", "centre_y", "width", "height"),
 )
-_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
-_WORDS = re.compile(r"(?!(nan|inf|n/?a|none|null)$)[^\W\d][\w -]*", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?([.,]?\d[\d.,]*([eE][+-]?\d+)?|(?i:nan|inf))")
+MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"}
+_WHOLE = re.compile(r"\d+([.,]0*)?")
+_TEXT = re.compile(f"(?!{_NUMBER.pattern}$).+")
+_WORDS = re.compile(r"(?!inf$)[^\W\d][\w -]*")
 
 
 class Layout(NamedTuple):
@@ -89,7 +92,7 @@ def by_name(header: list[str], sample: list[list[str]], place: str) -> Layout:
     for role in ("class", "label"):  # either heading may stand over numbers or over names
         if role in at:
             roles[at[role]] = ""
-            actual = "label" if _holds(_WORDS, sample, at[role]) else "class"
+            actual = "label" if _holds(_TEXT, sample, at[role]) else "class"
             roles[at[role]] = "" if actual in roles else actual
     return Layout(tuple(roles), "named")
 
@@ -107,18 +110,20 @@ def by_place(sample: list[list[str]]) -> Layout:
             if "label" not in roles and column < 8 and _holds(_WORDS, sample, column):
                 roles.append("label")
             else:
-                roles.append("other" if _holds(_NUMBER, sample, column) else "")
+                roles.append("" if _holds(_TEXT, sample, column) else "other")
         layout = Layout(tuple(roles), "MOT")
     return layout._replace(roles=layout.roles + ("",) * (width - len(layout.roles)))
 
 
 def _holds(pattern: re.Pattern[str], sample: list[list[str]], column: int) -> bool:
     """Whether most of a column's filled cells are of this form."""
-    cells = [row[column] for row in sample[:100] if column < len(row) and row[column]]
+    cells = [row[column] for row in sample[:100] if column < len(row)]
+    cells = [cell for cell in cells if cell.lower() not in MISSING]
     return 2 * sum(pattern.fullmatch(cell) is not None for cell in cells) > len(cells)
 
 
 def _is_ai_city(sample: list[list[str]]) -> bool:
-    """Read as MOT, it would have tracks many times in a frame, and heights for confidences."""
+    """Read as MOT, its heights would be confidences, and its tracks repeat or have no class."""
     repeats = len({tuple(row[:2]) for row in sample}) < 0.9 * len({tuple(r[:3]) for r in sample})
-    return repeats and _holds(re.compile(r"[1-9]\d+([.,]\d*)?"), sample, 6)
+    spec = len(sample[0]) == 9 and _holds(_WHOLE, sample, 2) and not _holds(_WHOLE, sample, 7)
+    return (repeats or spec) and _holds(re.compile(r"[1-9]\d+([.,]\d*)?"), sample, 6)

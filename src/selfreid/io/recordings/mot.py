@@ -10,7 +10,7 @@ import stat
 from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from selfreid.io.storage import Path
 MAX_PER_FRAME = 5000
 MAX_WHOLE = 2**53  # past which a float cannot tell two whole numbers apart
 NO_TRACK = -1
+_Kept: TypeAlias = "Bools | slice"
 _ROWS = 50_000  # written at a time
 
 
@@ -75,8 +76,9 @@ def read(
     source = _table(name := os.fspath(path), first_frame, footage, {} if parsed is None else parsed)
     layout = source.layout
     stem = None if footage is None else os.path.splitext(os.path.basename(footage.path))[0]
-    kept, own_camera = choice.of_camera(source, [one for one in (camera, stem) if one])
-    kept = choice.of_class(source, choice.not_ignored(source, kept, truth), only_class)
+    chosen, own_camera = choice.of_camera(source, [one for one in (camera, stem) if one])
+    chosen = choice.of_class(source, choice.not_ignored(source, chosen, truth), only_class)
+    kept: _Kept = slice(None) if chosen.all() else chosen  # a slice copies no column
     first = layout.first_frame if first_frame is None else first_frame
     lines, counts = source.lines[kept], _frames(source, kept, first, stride)
     ids, large_ids = _ids(source, kept)
@@ -91,7 +93,7 @@ def read(
             boxes *= np.tile(np.divide(footage.size, size), 2)
         if layout.first_pixel == 0 or size == (1, 1):
             own = np.round((boxes if size == (1, 1) else own) + np.array([1, 1, 0, 0]), 3)
-        boxes = boxes.astype(np.float32)
+        boxes = boxes.astype(np.float32, order="C")
     if len(boxes) and not (np.abs(boxes) > 1.5).any():
         raise ValueError(
             f"{name}: boxes must be in pixels, but these look normalised to 0..1: give --size 1x1"
@@ -99,7 +101,7 @@ def read(
     boxes[~(boxes[:, 2:] >= 2).all(axis=1)] = np.nan
 
     written = counts + (1 if first_frame is None else first_frame)
-    rows = np.column_stack([written, ids, own, *_rest(source, kept)])
+    rows = np.vstack([written, ids, own.T, *_rest(source, kept)]).T
     # Ultralytics reads the last frame of each stride; a plain loop reads the first.
     frames = counts * stride + (stride - 1) * (layout is layouts.ULTRALYTICS)
     tracks = Tracks(
@@ -139,7 +141,7 @@ def _table(
     return parsed[name]
 
 
-def _frames(source: Table, kept: Bools, first: int, stride: int) -> Ints:
+def _frames(source: Table, kept: _Kept, first: int, stride: int) -> Ints:
     """How many frames the tracker had seen before each row's."""
     frames = source.column("frame")[kept]
     whole = (frames == np.rint(frames)) & (np.abs(frames) < MAX_WHOLE // stride)
@@ -157,7 +159,7 @@ def _frames(source: Table, kept: Bools, first: int, stride: int) -> Ints:
     return frames.astype(np.int64) - first
 
 
-def _ids(source: Table, kept: Bools) -> tuple[Ints, list[int]]:
+def _ids(source: Table, kept: _Kept) -> tuple[Ints, list[int]]:
     """The `ids` and `large_ids` of `Tracks`."""
     words, codes = source.words("id"), source.column("id")[kept].astype(int)
     own = [NO_TRACK] * len(words)
@@ -178,7 +180,7 @@ def _ids(source: Table, kept: Bools) -> tuple[Ints, list[int]]:
 
 def _id(word: str) -> int | None:
     """An id's exact value, or None if it is no whole number or has been rounded, as 1.2E+15 has."""
-    if word.lower() in table.MISSING:
+    if word.lower() in layouts.MISSING:
         return NO_TRACK
     if word.isdecimal() and len(word) <= 20:
         return None if int(word) > UNTRACKED else NO_TRACK if int(word) == UNTRACKED else int(word)
@@ -190,25 +192,25 @@ def _id(word: str) -> int | None:
     return None
 
 
-def _boxes(source: Table, kept: Bools) -> Array:
+def _boxes(source: Table, kept: _Kept) -> Array:
     """Left, top, width and height, in the file's own units."""
 
-    def pair(*roles: str) -> Array:
-        return np.column_stack([source.column(role)[kept] for role in roles])
+    def columns(*roles: str) -> Array:
+        return np.stack([source.column(role)[kept] for role in roles]).T
 
     with np.errstate(all="ignore"):
         if "right" in source.layout.roles:
-            near = pair("left", "top")
-            return np.hstack([near, np.round(pair("right", "bottom") - near, 6)])
-        size = pair("width", "height")
+            near = columns("left", "top")
+            return np.hstack([near, np.round(columns("right", "bottom") - near, 6)])
         if "left" in source.layout.roles:
-            return np.hstack([pair("left", "top"), size])
-        return np.hstack([np.round(pair("centre_x", "centre_y") - size / 2, 9), size])
+            return columns("left", "top", "width", "height")
+        size = columns("width", "height")
+        return np.hstack([np.round(columns("centre_x", "centre_y") - size / 2, 9), size])
 
 
-def _rest(source: Table, kept: Bools) -> list[Array]:
+def _rest(source: Table, kept: _Kept) -> list[Array]:
     """MOT's columns after the box. All are numbers, so that any reader of MOT text takes them."""
-    roles, ones = source.layout.roles, np.ones(kept.sum())
+    roles, ones = source.layout.roles, np.ones(len(source.lines[kept]))
     if source.layout.kind == "MOT":
         return [
             source.values[kept, c] if roles[c] == "other" else -ones for c in range(6, len(roles))

@@ -14,9 +14,8 @@ import numpy as np
 from selfreid.arrays import Array, Ints
 from selfreid.io import tables
 from selfreid.io.recordings import layouts
-from selfreid.io.recordings.layouts import EXPECTED, Layout
+from selfreid.io.recordings.layouts import EXPECTED, MISSING, Layout
 
-MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"}
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _SEPARATORS = ",;\t| "
 _SAMPLE = 1000  # rows, enough to see a track twice among many cameras' people
@@ -119,8 +118,10 @@ class Table:
         try:
             return float(cell.replace(",", "."))
         except ValueError:
-            if role in _OPTIONAL and cell.lower() in MISSING:
-                return -1
+            if role != "frame" and cell.lower() in MISSING:
+                return -1 if role in _OPTIONAL else np.nan
+            if re.match(r"-?\d+[^\w]\d{3}\b", cell):
+                raise doubtful(self.place(line), cell) from None
             raise ValueError(f"{self.place(line)}: {cell[:40]!r} is not a number") from None
 
 

@@ -58,8 +58,8 @@ class Video:
     @cached_property
     def size(self) -> tuple[int, int]:
         """The first frame's width and height, upright."""
-        height, width, _ = next(self.read([0])).shape
-        return width, height
+        width, height, turns = self._first
+        return (height, width) if turns % 2 else (width, height)
 
     def times(self, positions: Ints) -> Array:
         """The seconds from the first frame to those at these positions. Nothing is decoded."""
@@ -71,18 +71,21 @@ class Video:
 
     def read(self, wanted: Sequence[int]) -> Iterator[Bytes]:
         """The RGB frames at these rising positions, from 0, all at the first frame's size."""
-        with self._opened() as stream:
-            from av.video.reformatter import VideoReformatter
+        from av.video.reformatter import VideoReformatter
 
-            first = next(stream.container.decode(stream), None)
-            if first is None:
-                raise too_short(self.path, 0, wanted[-1])
-            converter, turns = VideoReformatter(), round(first.rotation / 90)
-            for frame in self._decoded(wanted):
-                frame = converter.reformat(
-                    frame, first.width, first.height, "rgb24", threads=self._workers
-                )
-                yield np.rot90(frame.to_ndarray(), turns)  # trackers see a phone's video upright
+        (width, height, turns), converter = self._first, VideoReformatter()
+        for frame in self._decoded(wanted):
+            with self._named_errors():
+                frame = converter.reformat(frame, width, height, "rgb24", threads=self._workers)
+            yield np.rot90(frame.to_ndarray(), turns)  # trackers see a phone's video upright
+
+    @cached_property
+    def _first(self) -> tuple[int, int, int]:
+        """The first frame's width and height as it is stored, and its quarter turns."""
+        with self._opened() as stream:
+            for frame in stream.container.decode(stream):
+                return frame.width, frame.height, round(frame.rotation / 90)
+        raise ValueError(f"{self.path} holds no video that can be decoded")
 
     def _decoded(self, wanted: Sequence[int]) -> Iterator[Any]:
         done = 0
@@ -105,11 +108,11 @@ class Video:
 
         It stops early, or gives nothing, where stamps are not enough and frames must be counted.
         """
-        if not self._indexed or not wanted[-1] or wanted[-1] >= len(self):
+        if not self._indexed or wanted[-1] >= len(self):
             return
         shown, decoded, keys, visible = self._packets
         stamps = np.sort(shown[visible])
-        if not (np.diff(stamps) > 0).all() or (np.diff(decoded) < 0).any():
+        if not (keys[0] and (np.diff(stamps) > 0).all()) or (np.diff(decoded) < 0).any():
             return
         stamps = stamps[wanted]
         chosen = np.isin(shown, stamps) & visible
@@ -153,7 +156,6 @@ class Video:
             leading = np.logical_and.accumulate(shown[first + 1 :] < shown[first])
             leading &= np.logical_and.accumulate(~(np.diff(decoded[first:]) < 0))
             visible[first + 1 :] &= ~leading
-        self._indexed = self._indexed and bool(keys[:1].any())
         return _Packets(shown, decoded, keys, visible)
 
     @contextmanager
@@ -170,15 +172,21 @@ class Video:
         options = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
         # Before 19, PyAV must be told to pass over a title that is not UTF-8.
         lenient: Any = {"metadata_errors": "ignore"} if version < (19, 0) else {}
+        with self._named_errors(), av.open(f"file:{self.path}", options=options, **lenient) as file:
+            if not file.streams.video or file.streams.video[0].codec_context is None:
+                raise ValueError(f"{self.path} holds no video that can be decoded")
+            stream = file.streams.video[0]
+            stream.codec_context.thread_count = self._workers
+            stream.codec_context.thread_type = "AUTO"
+            yield stream
+
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        from av import FFmpegError
+
         try:
-            with av.open(f"file:{self.path}", options=options, **lenient) as file:
-                if not file.streams.video or file.streams.video[0].codec_context is None:
-                    raise ValueError(f"{self.path} holds no video that can be decoded")
-                stream = file.streams.video[0]
-                stream.codec_context.thread_count = self._workers
-                stream.codec_context.thread_type = "AUTO"
-                yield stream
-        except av.FFmpegError as error:
+            yield
+        except FFmpegError as error:
             raise ValueError(f"cannot read the video {self.path}: {error.strerror}") from None
 
 
