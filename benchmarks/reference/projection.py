@@ -22,3 +22,10 @@ def normalise(rows, in_place=False):
     if len(rows) == 1:
         return np.multiply(rows, float(np.vdot(rows, rows)) ** -0.5, out=out)
     return np.multiply(rows, np.einsum("ij,ij->i", rows, rows)[:, None] ** -0.5, out=out)
+
+
+def unpacked(nibbles, scales):
+    """The matrix that weights of four bits stand for."""
+    quads = nibbles.reshape(len(scales), 32, -1, 4).swapaxes(2, 3).reshape(len(scales), 128, -1)
+    whole = np.dstack([quads & 15, quads >> 4]) - 8.0
+    return (whole * scales[:, None]).reshape(-1, scales.shape[1])

@@ -10,9 +10,10 @@ from selfreid.embedding.space import Space
 
 
 def distances(level, space, probes, gallery, bias=None):
-    out = np.empty((len(probes), len(gallery)), np.float32)
+    """As for probes of the last category."""
+    out, form = np.empty((len(probes), len(gallery)), np.float32), space.form(space.dim)
     kernel = _kernels.load("distance", level)
-    valid = kernel.distances(space.form(space.dim), probes, gallery, bias, out, 0, len(gallery))
+    valid = kernel.distances(form, probes, gallery, bias, out, 0, len(gallery), space.categories)
     return out if valid else None
 
 
@@ -25,6 +26,8 @@ def distances(level, space, probes, gallery, bias=None):
 def test_distances_match_the_reference_alone_or_in_a_batch(level, space, probes, count, seed):
     rng = np.random.default_rng(seed)
     p, g, bias = draw(space, probes, rng), draw(space, count, rng), rng.random(count, np.float32)
+    if space.categories:
+        p[:, -1] = space.categories - 1
     found = distances(level, space, p, g, bias)
     expected = reference.distances(space, p.astype(float), g.astype(float), bias)
     # Near zero, a root magnifies the rounding of its square.
@@ -45,7 +48,7 @@ def test_equal_rows_are_exactly_zero_apart(level, count):
 def test_zero_rows_are_infinitely_far_and_bad_ones_are_noticed(level, space, probes, seed):
     rng = np.random.default_rng(seed)
     p, g = draw(space, probes, rng), draw(space, 70, rng)
-    row, column = rng.integers(70), rng.integers(space.dim)
+    row, column = rng.integers(70), rng.integers(space.dim - (space.categories > 0))
     g[row] = 0
     assert np.isinf(distances(level, space, p, g)).nonzero()[1].tolist() == [row] * probes
     assert np.isinf(distances(level, space, g, p)).nonzero()[0].tolist() == [row] * probes
@@ -58,9 +61,10 @@ def test_zero_rows_are_infinitely_far_and_bad_ones_are_noticed(level, space, pro
 def test_a_digest_sees_every_value(level, width):
     rng = np.random.default_rng(0)
     rows = rng.random(width, np.float32).view(np.uint32) ^ np.eye(width + 1, width, dtype=np.uint32)
-    key = rng.integers(2**32, size=width + 8, dtype=np.uint32)
-    hashes = _kernels.load("distance", level).digest(rows.view(np.float32), key)
-    assert len(set(np.frombuffer(hashes, np.uint64))) == width + 1
+    key = rng.integers(2**32, size=width + width % 2, dtype=np.uint32)
+    hashes = np.empty(width + 1, np.uint64)
+    _kernels.load("distance", level).digest(rows.view(np.float32), key, hashes)
+    assert len(set(hashes)) == width + 1
 
 
 @pytest.mark.parametrize(
@@ -76,11 +80,12 @@ def test_a_digest_sees_every_value(level, width):
         (4, np.ones((3, 3), np.float32)),
         (5, -1),
         (6, 4),
+        (7, 1),
     ],
 )
 def test_wrong_arguments_are_refused(level, place, value):
     p, g, out = (np.ones(shape, np.float32) for shape in [(2, 4), (3, 4), (2, 3)])
-    arguments = [(4, 0, True, 1.0), p, g, None, out, 0, 3]
+    arguments = [(4, 0, True, 1.0), p, g, None, out, 0, 3, 0]
     arguments[place] = value
     with pytest.raises((TypeError, ValueError)):
         _kernels.load("distance", level).distances(*arguments)

@@ -8,19 +8,16 @@ from selfreid import _kernels
 from selfreid.embedding.space import Space
 
 
-def indexed(level, space, rows, bias, keys):
-    index = _kernels.load("scan", level).Index(space.form(space.dim), len(rows))
-    assert index.write(rows, bias, 0)
-    index.keys.extend(keys)
-    return index
-
-
 def assert_exact(level, space, rows, bias, keys, probes, k):
+    form, part, keys = space.form(space.dim), space.categories, np.array(keys)
     distances = np.empty((len(probes), len(rows)), np.float32)
     kernel = _kernels.load("distance", level)
-    assert kernel.distances(space.form(space.dim), probes, rows, bias, distances, 0, len(rows))
-    k = min(k, len(set(keys)))
-    assert_ranks(indexed(level, space, rows, bias, keys).search(probes, k), distances, keys, k)
+    assert kernel.distances(form, probes, rows, bias, distances, 0, len(rows), part)
+    index, distinct = _kernels.load("scan", level).Index(form, len(rows)), len(set(keys))
+    assert index.write(rows, bias, 0)
+    index.owners[: len(rows)], k = keys, min(k, distinct)
+    entries, found = index.search(probes, k, len(rows), part, len(rows) / distinct)
+    assert_ranks((np.where(entries < 0, None, keys[entries]), found), distances, keys, k)
 
 
 @settings(max_examples=60)
@@ -62,26 +59,23 @@ def test_the_bound_holds_when_every_rounding_error_points_at_the_probe(level):
 
 def test_wrong_arguments_are_refused(level):
     rows, bias = np.eye(4, dtype=np.float32), np.zeros(4, np.float32)
-    index = indexed(level, Space(4, unit=True), rows, bias, [0, 1, 2, 3])
     scan = _kernels.load("scan", level)
+    index = scan.Index((4, 0, True, 1.0), 4)
+    assert index.write(rows, bias, 0)
     for call in (
-        lambda: index.write(rows, bias, 0),
-        lambda: index.write(rows, bias, 4),
-        lambda: index.keys.extend([4]),
-        lambda: index.keys.of(np.array([4])),
-        lambda: index.search(rows, 0),
-        lambda: index.search(rows, 5),
-        lambda: index.search(rows[:, :3].copy(), 1),
-        lambda: index.search(rows, 1, scan.Selection()),
-        lambda: index.keys.select([None]),
-        lambda: index.keys.select(None),
-        lambda: scan.References(rows, 1, 1).bias(rows, bias[:3]),
-        lambda: scan.References(rows, 1, 1).bias(rows[:, :3].copy(), bias),
-        lambda: scan.References(0 * rows, 1, 1),
+        lambda: index.write(rows, bias, 1),
+        lambda: index.write(rows, bias[:3], 0),
+        lambda: index.erase(4),
+        lambda: index.search(rows, 0, 4),
+        lambda: index.search(rows, 5, 4),
+        lambda: index.search(rows, 1, 5),
+        lambda: index.search(rows, 1, 4, 1),
+        lambda: index.search(rows[:, :3], 1, 4),
+        lambda: index.search(rows, 1, 3, among=np.int32([3])),
         lambda: scan.Index((4, 0, True, 1.0), 5, rows),
         lambda: scan.Index((4, 0, True, 1.0), 0),
     ):
-        with pytest.raises((IndexError, TypeError, ValueError)):
+        with pytest.raises(ValueError):
             call()
-    assert index.search(rows * np.nan, 1) is None
-    assert index.search(rows, 1)[0].tolist() == [[0], [1], [2], [3]]
+    assert index.search(rows * np.nan, 1, 4) is None
+    assert index.search(rows, 1, 4)[0].tolist() == [[0], [1], [2], [3]]

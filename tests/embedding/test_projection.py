@@ -34,6 +34,7 @@ def examples():
     codes, blocks, mix = problem([(300, 20), (77, 9)], count=103)
     yield Projection.quantised(blocks, mix), codes
     yield Projection.quantised(blocks[:1]), codes[:, :300]
+    yield Projection.packed(blocks[0]), codes[:, :300]
     yield Projection.exact(blocks, mix), np.float32(codes)
     yield Projection.exact(blocks), np.float32(codes)
     yield Projection.compact(problem([(300, 290)])[1][0]), np.float32(codes[:, :300])
@@ -64,18 +65,43 @@ def test_a_compact_matrix_keeps_inner_products(inputs, outputs, count):
     np.testing.assert_allclose(found, rows @ stored, atol=1e-4 * np.sqrt(size))
 
 
-def test_one_step_gives_the_same_bits_as_several():
+@given(st.integers(1, 700), st.integers(1, 260), st.sampled_from([1, 3, 4, 99]), st.booleans())
+def test_four_bits_give_exactly_the_product_with_their_rounded_weights(
+    inputs, outputs, count, flat
+):
+    """Flat weights and the largest codes are the worst case for the 16-bit sums."""
+    codes, (matrix,), _ = problem([(inputs, outputs)], count)
+    if flat:
+        codes[:], matrix[:] = 127, np.sign(matrix[0])
+    made = Projection.packed(matrix)
+    rounded = reference.unpacked(*list(made.arrays().values())[1:])[:inputs, :outputs]
+    assert abs(rounded - matrix).max() < 0.35 * abs(matrix).max()
+    np.testing.assert_allclose(made(codes), codes @ rounded, rtol=1e-5, atol=1e-2)
+
+
+def test_four_bit_errors_cancel_on_smooth_codes():
     rng = np.random.default_rng(0)
-    matrix, rows, offsets = (np.float32(rng.normal(size=(n, 70))) for n in (70, 200, 2))
-    for made in Projection.exact([matrix]), Projection.compact(matrix):
-        for unit in False, True:
-            expected = made(rows)
-            projection.project.centre(expected, offsets, 1, np.ones(len(rows), bool), 70, unit)
-            np.testing.assert_array_equal(made.briefly(rows, offsets, 1, unit), expected)
-    for odd in 0, np.nan, np.inf, 1e20:
-        assert made.briefly(np.vstack([rows, np.full(70, odd, "f")]), offsets, 1, True) is None
-    for other in np.float64(rows), rows[:, 1:].copy(), rows[::2], rows[0]:
-        assert made.briefly(other, offsets, 1, True) is None
+    matrix = rng.normal(size=(1280, 32))
+    codes = rng.integers(128, size=(50, 80), dtype=np.uint8).repeat(16, axis=1)
+    step = abs(matrix).reshape(10, 128, 32).max(axis=1).repeat(128, axis=0) / 7
+    nearest = codes @ (np.rint(matrix / step) * step - matrix)
+    assert (Projection.packed(matrix)(codes) - codes @ matrix).std() < 0.7 * nearest.std()
+
+
+@pytest.mark.parametrize("outputs", [8, 64, 100, 192])
+def test_the_first_formats_panels_are_read(outputs, tmp_path):
+    codes, (matrix,), _ = problem([(256, outputs)])
+    whole = np.pad(np.int8(20 * matrix), ((0, 0), (0, -outputs % 8)))
+    quads = whole.reshape(2, 32, 4, -1).swapaxes(2, 3)
+    panels = [quads[:, :, at : at + 64].reshape(2, -1) for at in range(0, whole.shape[1], 64)]
+    arrays = {
+        "projection_shape_0": np.array([256, outputs]),
+        "projection_weights_0": np.hstack(panels),
+        "projection_scales_0": np.ones((2, whole.shape[1]), np.float32),
+    }
+    storage.write(tmp_path / "p", "model", "", {}, arrays)
+    restored = Projection.restore(storage.Stored(tmp_path / "p", "model"))
+    np.testing.assert_array_equal(restored(codes), np.int64(codes) @ whole[:, :outputs])
 
 
 def test_the_largest_codes_and_weights_do_not_saturate():
@@ -149,20 +175,6 @@ def test_centre(width, runs, scale, shared):
     np.testing.assert_array_equal(plain, (rows - offsets[which]) * usable[:, None])
     expected = reference.centre(np.float64(rows), offsets[which], width) * usable[:, None]
     np.testing.assert_allclose(unit, expected, atol=1e-6)
-
-
-@given(st.integers(1, 40), st.integers(1, 5), st.integers(1, 4))
-def test_vote(count, k, kinds):
-    rng, k = np.random.default_rng(count), min(k, count)
-    scores, bonuses = (
-        np.float32(rng.integers(0, 9, (20, count))),
-        np.float32(rng.random(count) < 0.5),
-    )
-    categories, usable = rng.integers(0, kinds, count), rng.random(20) < 0.8
-    out = np.empty(20, np.float32)
-    projection.project.vote(scores, bonuses, categories, k, usable, out)
-    best = np.argsort(-scores - bonuses, kind="stable")[:, :k]
-    np.testing.assert_array_equal(out, np.eye(kinds)[categories[best]].sum(1).argmax(1) * usable)
 
 
 def test_centre_leaves_a_zero_row_finite_and_checks_its_choice():

@@ -46,10 +46,9 @@ def use_every_kernel(folder):
         model.embed(crops[0, :20, :30], [[2.5, 3, 12, 19]], color="rgb")
     codes = np.arange(5 * 21, dtype=np.uint8).reshape(5, 21)
     Projection.quantised([vectors[:21]])(codes)
-    Projection.compact(vectors[:6]).briefly(vectors, vectors[:2], 1, True)
-    _kernels.project.join_briefly((vectors, vectors), True)
-    voters = vectors[0], np.arange(6) % 2, 3
-    _kernels.project.vote(vectors, *voters, np.ones(24, bool), np.empty(24, np.float32))
+    for count in (1, 5):
+        Projection.packed(vectors[:21])(codes[:count])
+    Projection.compact(vectors[:6])(vectors)
     Projection.sketch(21, 8, (16, 5), (1, 2))(codes)
     layout = np.array([16, 5]), np.ones(2, np.float32)
     _kernels.project.scaled(codes, *layout, np.empty(codes.shape, np.float32))
@@ -188,7 +187,6 @@ def test_restoring_any_columns(fuzz, level):
 def test_the_index_in_any_order_of_calls(fuzz, level):
     scan = _kernels.load("scan", level)
     pool = np.random.default_rng(0).normal(size=(80, 130)).astype(np.float32)
-    selections, references = [None], scan.References(pool[:, :3].copy(), 5, 0.5)
 
     def attempt(rng):
         width, categories = rng.choice((1, 3, 8, 33)), rng.choice((0, 0, 2))
@@ -201,33 +199,21 @@ def test_the_index_in_any_order_of_calls(fuzz, level):
         rows = pool[: rng.randint(1, capacity), : index.dim].copy()
         if categories:
             rows[:, -1] = 1
-        keys, probes = [rng.choice((n, n // 3, "a")) for n in range(len(rows))], rows[:5]
-        if rng.random() < 0.3:
-            keys = np.arange(len(rows)) // 2
+        probes, count, part = rows[:5], len(rows), rng.randint(0, categories)
+        index.owners[:count] = np.arange(count) // 5 * rng.choice((1, -1))
         calls = [
-            (index.write, rows, rng.choice((None, np.zeros(len(rows), np.float32))), 0),
-            (index.keys.extend, keys),
-            (index.search, probes, rng.choice((1, len(rows)))),
-            (index.search, probes, 1, rng.choice(selections)),
-            (index.search_briefly, probes, 3, rng.choice((None, keys[:3]))),
-            (index.add_briefly, probes, keys[:5], rng.choice((None, references)), set()),
-            (lambda _: index.keys.close(), None),
-            (references.bias, probes, np.empty(len(probes), np.float32)),
-            (scan.References, rows, 2, 0.5),
-            (scan.Index, form, len(rows), rows.copy()),
-            (index.remove, keys[:2]),
-            (index.keys.select, keys[-2:]),
-            (index.keys.of, np.arange(len(rows))),
-            (index.keys.__contains__, rng.choice((0, "a"))),
+            (index.write, rows, rng.choice((None, np.zeros(count, np.float32))), 0),
+            (index.search, probes, rng.choice((1, count)), count, part, rng.choice((1, 2, 5))),
+            (index.search, probes, 1, count, part, 2.0, np.arange(count, dtype=np.int32) // 2),
+            (scan.Index, form, count, rows.copy()),
+            (index.erase, count - 1),
         ]
-        for call, *args in calls[: rng.choice((0, 2, 2, 2))] + rng.choices(calls, k=5):
+        for call, *args in calls[: rng.choice((0, 1, 1, 1))] + rng.choices(calls, k=5):
             try:
-                result = call(*(changed(rng, args) if rng.random() < 0.4 else args))
-                if isinstance(result, scan.Selection):  # to try when stale, or in another index
-                    selections[1:] = [*selections[-3:], result]
+                call(*(changed(rng, args) if rng.random() < 0.4 else args))
             except Exception as error:
                 if not is_refusal(error):
                     raise
-        assert len(index.rows) == len(index.bias) >= len(index.keys.all())
+        assert len(index.rows) == index.capacity <= len(index.bias)
 
     fuzz(attempt, is_refusal)

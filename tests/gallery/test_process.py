@@ -1,4 +1,6 @@
+import copy
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -11,8 +13,10 @@ import numpy as np
 import pytest
 from spaces import draw, model_of
 
-from selfreid import Gallery, _kernels
+from selfreid import Gallery, Model, _kernels, synthetic
 from selfreid.embedding.space import Space
+from selfreid.gallery.keys import KeyTable
+from selfreid.io import storage
 
 SPACE = Space(64, unit=True)
 ROWS = draw(SPACE, 8000, np.random.default_rng(0))
@@ -53,7 +57,7 @@ def test_threads_see_each_change_whole_or_not_at_all(gallery):
     before = gallery.search(probes, 2)
 
     def search(turn):
-        count = (1, len(probes))[turn % 2]  # a brief search, and one that lets go of the GIL
+        count = (1, len(probes))[turn % 2]
         hits = gallery.search(probes[:count], 2, workers=1 + turn % 3 // 2)
         assert hits.keys[0].tolist() in (["left", "right"], before.keys[0].tolist())
         assert same([part[1:] for part in hits], [part[1:count] for part in before])
@@ -80,10 +84,79 @@ def test_no_row_is_lost_when_threads_add_one_at_a_time_amid_rebuilds():
     assert gallery.search(ROWS[:3000], 1).keys.ravel().tolist() == list(range(3000))
 
 
-def test_an_index_that_was_replaced_takes_no_late_row(gallery):
-    replaced = gallery._entries.index
-    gallery.remove(np.arange(7000))
-    assert replaced.add_briefly(ROWS[0], "late", None, set()) is None
+def test_an_earlier_save_never_replaces_a_later_one(gallery, tmp_path, monkeypatch):
+    write, copied = storage.write, threading.Event()
+
+    def slow_at_first(*args):
+        if not copied.is_set():
+            copied.set()
+            time.sleep(0.2)
+        write(*args)
+
+    monkeypatch.setattr(storage, "write", slow_at_first)
+    with ThreadPoolExecutor(1) as pool:
+        earlier = pool.submit(gallery.save, tmp_path / "people.npz")
+        copied.wait()
+        gallery.remove(7)
+        gallery.save(tmp_path / "people.npz")
+        earlier.result()
+    assert 7 not in Gallery.load(tmp_path / "people.npz", gallery.model)
+
+
+@pytest.mark.parametrize(
+    "twin", [copy.copy, copy.deepcopy, lambda g: pickle.loads(pickle.dumps(g))]
+)
+def test_a_copy_has_its_own_entries(gallery, twin):
+    gallery.add(ROWS[:2], "ann")
+    expected, other = gallery.search(ROWS[:9]), twin(gallery)
+    assert same(other.search(ROWS[:9]), expected)
+    other.remove([0, "ann"])
+    other.add(ROWS[5], "bo")
+    assert same(gallery.search(ROWS[:9]), expected)
+    assert len(twin(Gallery(Model(descriptor=None)))) == 0
+
+
+@pytest.mark.parametrize("kind", ["crops", "vectors"])
+def test_a_pickled_gallery_and_model_work_at_another_cpu_level(kind, tmp_path):
+    given, ids, _ = synthetic.people(24)
+    model = Model() if kind == "crops" else Model(descriptor=None)
+    given = given if kind == "crops" else given[:, ::16, 32].reshape(len(ids), -1)
+    rows = model.fit(given, ids, color="rgb", thresholds=False).embed(given, color="rgb")
+    gallery = Gallery(model)
+    gallery.add(rows, range(len(rows)))
+    (path := tmp_path / "gallery").write_bytes(pickle.dumps((gallery, given, rows)))
+    assert b"_kernels" not in path.read_bytes()
+    script = f"""if True:
+        import pickle
+        g, given, rows = pickle.load(open({str(path)!r}, "rb"))
+        again = g.model.embed(given, color="rgb")
+        print(abs(again - rows).max() < 0.01, *g.search(again, 1).keys.flat)
+    """
+    found = run(script, SELFREID_CPU=_kernels.LEVELS[0]).split()
+    assert found == ["True", *map(str, gallery.search(rows, 1).keys.flat)]
+
+
+def test_ctrl_c_among_the_keys_leaves_the_table_as_it_was():
+    class Interrupting(int):
+        def __hash__(self):
+            raise KeyboardInterrupt
+
+    table = KeyTable(np.zeros(9, np.int32))
+    table.extend(["ann", "ann"])
+    with pytest.raises(KeyboardInterrupt):
+        table.extend(["ann", "bo", Interrupting()])
+    assert (table.used, table.live, table.entries(["ann", "bo"])) == (2, 2, ([0, 1], 1))
+
+
+def test_ctrl_c_during_remove_finishes_it(gallery, monkeypatch):
+    def interrupted(*args):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(KeyTable, "discard", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        gallery.remove([0, 1])
+    assert (len(gallery), gallery.entries, 0 in gallery) == (7998, 7998, False)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -148,10 +221,10 @@ def test_memory_is_at_most_one_and_a_half_times_the_rows():
         import resource
         def resident():
             return int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
-        rows, count = np.ones((1000, 96), np.float32), 400_000
+        rows, count = np.ones((1000, 192), np.float32), 200_000
         before = resident()
         for start in range(0, count, 1000):
             g.add(rows, np.arange(start, start + 1000))
-        print((resident() - before) / (count * 96 * 4))
+        print((resident() - before) / (count * 192 * 4))
     """
     assert 1 < float(run(script)) <= 1.5

@@ -4,15 +4,17 @@ Pixels are counted once, in 4 x 4 blocks, and a cell is the sum of 2 x 2 blocks.
 ordered by channel, cell row, cell column and bin.
 """
 
+cimport numpy as cnp
 from libc.stdint cimport uint8_t, uint64_t
 
+from selfreid._kernels.pixels.colour cimport hue_steps, long_division
+from selfreid._kernels.pixels.describe cimport describe_crops
 from selfreid._kernels.simd cimport (
-    VECTOR_BYTES, add_byte_pairs, add_short_pairs, equal_u8, i16v, i32v, load_u8, look_up, max_u8,
-    min_u8, splat_u8, store_u8, store_zipped, times, u8v, u16v,
+    VECTOR_BYTES, add_byte_pairs, add_short_pairs, i16v, i32v, load_u8, look_up, max_u8, min_u8,
+    splat_u8, store_u8, store_zipped, times, u8v, u16v,
 )
 
-include "pixels/colour.pxi"
-include "pixels/describe.pxi"
+cnp.import_array()
 
 cdef enum:
     HEIGHT = 128

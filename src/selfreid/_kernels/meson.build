@@ -3,6 +3,7 @@ kernels = ['resize', 'cells', 'bands', 'project', 'distance', 'scan', 'rank', 'f
 levels = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   levels += {'v3': ['-march=x86-64-v3']}
+  levels += {'avx512': ['-march=x86-64-v4', '-mavx512vnni', '-mavx512vbmi']}
 elif host_machine.cpu_family() == 'aarch64'
   levels += {'dotprod': ['-march=armv8.2-a+dotprod']}
 endif
@@ -20,6 +21,8 @@ directives = [
 ]
 # Contraction is off so that a sum rounds the same wherever it is inlined; `fma` asks for it.
 c_args = ['-fno-math-errno', '-ffp-contract=off', '-Wno-psabi']
+# Cython returns an unset struct along with an exception.
+c_args += meson.get_compiler('c').get_supported_arguments('-Wno-maybe-uninitialized')
 c_args += '-DNPY_NO_DEPRECATED_API=NPY_1_25_API_VERSION'
 
 modules = {'cpu': ['cpu', []]}

@@ -4,12 +4,16 @@ A match's place is one more than the number of nearer matches, plus the number o
 items that are at least as near. So a tie always goes against the match.
 """
 
+cimport numpy as cnp
 from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, int32_t, int64_t
-from libc.stdlib cimport free, malloc
+from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
+from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-include "view.pxi"
+from selfreid._kernels.arrays cimport WRITTEN, View, allocate, row, view
+from selfreid._kernels.sorting cimport sort
+
+cnp.import_array()
 
 ctypedef fused real:
     float
@@ -18,28 +22,20 @@ ctypedef fused real:
 cdef enum:
     GROUP = 8  # limits compared in one pass over a row
     FEW = 160  # past this many limits, one binary search per item beats a pass per group
-    BUCKETS = 4  # per limit, to narrow that search
 
 
-cdef void sort(double *values, Py_ssize_t count, double *spare) noexcept nogil:
-    """A merge sort that does not branch on the values, which is where qsort spends its time."""
-    if count < 2:
-        return
-    cdef Py_ssize_t half = count // 2, left = 0, right = half
-    cdef bint from_right
-    sort(values, half, spare)
-    sort(values + half, count - half, spare)
-    memcpy(spare, values, half * sizeof(double))
-    while left < half and right < count:
-        from_right = values[right] < spare[left]
-        values[left + right - half] = min(spare[left], values[right])
-        left += 1 - from_right
-        right += from_right
-    memcpy(values + left + right - half, spare + left, (half - left) * sizeof(double))
+cdef void flip_negatives(double *values, Py_ssize_t count) noexcept nogil:
+    """Make doubles' bits sort as integers do. Doing it again undoes it."""
+    cdef int64_t bits
+    cdef Py_ssize_t i
+    for i in range(count):
+        memcpy(&bits, values + i, 8)
+        bits ^= bits >> 63 & INT64_MAX
+        memcpy(values + i, &bits, 8)
 
 
 cdef inline void count_by_passes(
-    const real *row, Py_ssize_t size, const double *limits, Py_ssize_t count, int32_t *within
+    const real *items, Py_ssize_t size, const double *limits, Py_ssize_t count, int32_t *within
 ) noexcept nogil:
     cdef real limit[GROUP]
     cdef int32_t total[GROUP]
@@ -50,46 +46,24 @@ cdef inline void count_by_passes(
             total[j] = 0
         for i in range(size):
             for j in range(GROUP):
-                total[j] += row[i] <= limit[j]
+                total[j] += items[i] <= limit[j]
         for j in range(min(<Py_ssize_t>GROUP, count - first)):
             within[first + j] = total[j]
         first += GROUP
 
 
-cdef inline Py_ssize_t bucket(double x, double low, double scale, double last) noexcept nogil:
-    """Never falls as x rises. A NaN, given or made of infinities, lands in bucket 0."""
-    x = (x - low) * scale
-    x = x if x > 0 else 0
-    return <Py_ssize_t>(x if x < last else last)
-
-
 cdef inline void count_by_search(
-    const real *row, Py_ssize_t size, const double *limits, Py_ssize_t count, int32_t *within,
-    int32_t *starts,
+    const real *items, Py_ssize_t size, const double *limits, Py_ssize_t count, int32_t *within
 ) noexcept nogil:
-    """Even buckets narrow each search to as many limits as the fullest of them holds.
-
-    GROUP searches then advance in step, so that none waits on its own last load.
-    """
+    """GROUP binary searches advance in step, so that none waits on its own last load."""
     cdef double item[GROUP]
     cdef Py_ssize_t place[GROUP]
-    cdef Py_ssize_t first = 0, below = 0, reach = 1, buckets = BUCKETS * count, j, span, half
-    cdef double low = limits[0], last = buckets - 1
-    cdef double scale = last / (limits[count - 2] - low)
+    cdef Py_ssize_t first = 0, j, span, half
     memset(within, 0, count * sizeof(int32_t))
-    memset(starts, 0, buckets * sizeof(int32_t))
-    for j in range(count):
-        starts[bucket(limits[j], low, scale, last)] += 1
-    for j in range(buckets):
-        reach = max(reach, starts[j] + 1)
-        starts[j], below = below, below + starts[j]
-    reach = min(reach, count)
-
     while first < size:
         for j in range(GROUP):
-            item[j] = row[min(first + j, size - 1)]
-            place[j] = min(starts[bucket(item[j], low, scale, last)], count - reach)
-        span = reach
+            item[j], place[j] = items[min(first + j, size - 1)], 0
+        span = count
         while span > 1:
             half = span // 2
             for j in range(GROUP):
@@ -103,56 +77,51 @@ cdef inline void count_by_search(
 
 
 cdef void count_within(
-    const real *row, Py_ssize_t size, const double *limits, Py_ssize_t count, int32_t *within,
-    int32_t *starts,
+    const real *items, Py_ssize_t size, const double *limits, Py_ssize_t count, int32_t *within
 ) noexcept nogil:
-    """within[j] = how many of `row` are at most limits[j]. The limits ascend to infinity."""
+    """within[j] = how many of `items` are at most limits[j]. The limits ascend to infinity."""
     if count <= FEW:
-        count_by_passes(row, size, limits, count, within)
+        count_by_passes(items, size, limits, count, within)
     else:
-        count_by_search(row, size, limits, count, within, starts)
+        count_by_search(items, size, limits, count, within)
 
 
 cdef struct Scratch:
     double *own  # the distances to every item of the probe's person
     double *limits  # those that count as matches, then infinity
-    double *spare
+    int64_t *spare
     int32_t *within
     int32_t *own_within
-    int32_t *starts
 
 
-cdef void allocate(Scratch *scratch, Py_ssize_t room) except *:
+cdef void make_room(Scratch *scratch, Py_ssize_t room) except *:
     """Room for this many limits, in one block that `own` points to."""
-    scratch.own = <double *>malloc(room * (3 * sizeof(double) + (2 + BUCKETS) * sizeof(int32_t)))
-    if scratch.own == NULL:
-        raise MemoryError
+    scratch.own = <double *>allocate(room * (3 * sizeof(double) + 2 * sizeof(int32_t)))
     scratch.limits = scratch.own + room
-    scratch.spare = scratch.limits + room
+    scratch.spare = <int64_t *>(scratch.limits + room)
     scratch.within = <int32_t *>(scratch.spare + room)
     scratch.own_within = scratch.within + room
-    scratch.starts = scratch.own_within + room
 
 
 cdef bint place_matches(
-    const real *row, Py_ssize_t size, const int64_t *own, Py_ssize_t owned,
+    const real *items, Py_ssize_t size, const int64_t *own, Py_ssize_t owned,
     const int64_t *cameras, int64_t camera, Scratch scratch, int64_t *rank, double *precision,
 ) noexcept nogil:
     """One probe's rank and average precision. False if its row holds a NaN."""
     cdef Py_ssize_t j, matches = 0
     cdef double total = 0
     for j in range(owned):
-        scratch.own[j] = row[own[j]]
+        scratch.own[j] = items[own[j]]
         if scratch.own[j] != scratch.own[j]:
             return False
         scratch.limits[matches] = scratch.own[j]
         matches += cameras[own[j]] != camera
-    sort(scratch.limits, matches, scratch.spare)
+    flip_negatives(scratch.limits, matches)
+    sort(<int64_t *>scratch.limits, matches, scratch.spare)
+    flip_negatives(scratch.limits, matches)
     scratch.limits[matches] = INFINITY  # only a NaN is not within it
-    count_within(row, size, scratch.limits, matches + 1, scratch.within, scratch.starts)
-    count_within(
-        scratch.own, owned, scratch.limits, matches + 1, scratch.own_within, scratch.starts
-    )
+    count_within(items, size, scratch.limits, matches + 1, scratch.within)
+    count_within(scratch.own, owned, scratch.limits, matches + 1, scratch.own_within)
     for j in range(matches):
         total += (j + 1.0) / (j + 1.0 + scratch.within[j] - scratch.own_within[j])
     rank[0] = scratch.within[0] - scratch.own_within[0] + 1 if matches else 0
@@ -188,15 +157,13 @@ def rank(distances, order, first, last, probe_cameras, gallery_cameras, ranks, p
     cdef double *precision_of = <double *>vector(precisions, "d", probes, WRITTEN)
 
     # The indices are checked in a private copy, since an output may share their memory.
-    cdef int64_t *items = <int64_t *>malloc((size + 2 * probes) * sizeof(int64_t))
+    cdef int64_t *items = <int64_t *>allocate((size + 2 * probes) * sizeof(int64_t))
     cdef int64_t *starts = items + size
     cdef int64_t *stops = starts + probes
     cdef Scratch scratch
     cdef bint ordered = True
     scratch.own = NULL
     try:
-        if items == NULL:
-            raise MemoryError
         for i in range(size):
             items[i] = given[i]
             if not 0 <= items[i] < size:
@@ -206,7 +173,7 @@ def rank(distances, order, first, last, probe_cameras, gallery_cameras, ranks, p
             if not 0 <= starts[i] <= stops[i] <= size:
                 raise ValueError("a span is outside the gallery")
             room = max(room, stops[i] - starts[i] + 1)
-        allocate(&scratch, room)
+        make_room(&scratch, room)
         with nogil:
             for i in range(probes):
                 if width == sizeof(float):

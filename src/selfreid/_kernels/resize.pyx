@@ -5,20 +5,17 @@ area averaging when shrinking, linear interpolation when enlarging, and a copy a
 Weights are 256ths and each of the two passes rounds to a byte, so every CPU gives the same result.
 """
 
+cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport isfinite
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uintptr_t
-from libc.stdlib cimport free, labs, malloc
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int64_t, uint8_t
+from libc.stdlib cimport free
+from libc.string cimport memset
 
-from selfreid._kernels.simd cimport (
-    VECTOR_BYTES, load_split, load_u8, load_u16, mean_u8, prefetch, splat_u16, store_split,
-    store_u8, store_u16, u8v, u16v, zip_high, zip_low,
-)
+from selfreid._kernels.arrays cimport STRIDED, WRITTEN, View, allocate, holds, row, view
+from selfreid._kernels.pixels.resize_strips cimport LONGEST, Source, resize
 
-include "pixels/transpose.pxi"
-include "view.pxi"
-include "pixels/resize_strips.pxi"
+cnp.import_array()
 
 MAX_SIDE = LONGEST
 
@@ -70,9 +67,9 @@ cdef int crop(Job *job, Py_ssize_t i, View *image, const int64_t *box) except -1
 
 def are_plain(list images not None, int64_t most_pixels):
     """Whether each is a uint8 array (h, w, 3) within the limits, as `pictures` takes them."""
-    cdef ndarray pixels
+    cdef cnp.ndarray pixels
     for image in images:
-        if type(image) is not ndarray:
+        if type(image) is not cnp.ndarray:
             return False
         pixels = image
         if not (
@@ -104,9 +101,7 @@ def pictures(images, bint bgr, out, usable):
     cdef tuple held = tuple(images)
     cdef Py_ssize_t count = len(held), i
     cdef Job job = job_for(out, usable, count, bgr)
-    cdef View *views = <View *>malloc((count + 1) * sizeof(View))
-    if views == NULL:
-        raise MemoryError
+    cdef View *views = <View *>allocate(count * sizeof(View))
     try:
         for i in range(count):
             views[i] = view(held[i], "B", 3, STRIDED)

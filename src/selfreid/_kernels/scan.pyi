@@ -1,44 +1,24 @@
-from typing import Any, TypeAlias
+from selfreid.arrays import Array, Floats, Ints
 
-from selfreid.arrays import Array, Bools, Floats, Ints
-
-_Keys: TypeAlias = list[int | str] | Ints
-_Found: TypeAlias = tuple[Array, Floats] | None
-
-def are_plain(keys: object) -> bool: ...
-
-class Selection:
-    distinct: int
-    live: int
-
-class Keys:
-    capacity: int
-    used: int
-    live: int
-    distinct: int
-    def __contains__(self, key: int | str) -> bool: ...
-    def extend(self, keys: _Keys) -> None: ...
-    def close(self) -> None: ...
-    def select(self, keys: _Keys) -> Selection: ...
-    def of(self, entries: Ints) -> _Keys: ...
-    def all(self) -> list[int | str]: ...
+MAX_ENTRIES: int
 
 class Index:
-    keys: Keys
+    capacity: int
     dim: int
     rows: Floats
     bias: Floats
+    owners: Array
     def __init__(
         self, form: tuple[int, int, bool, float], capacity: int, rows: Floats | None = None
     ) -> None: ...
     def write(self, rows: Floats, bias: Floats | None, at: int) -> bool: ...
-    def add_briefly(
-        self, rows: object, keys: object, references: References | None, users: set[Any]
-    ) -> Bools | None: ...
-    def remove(self, keys: _Keys) -> None: ...
-    def search(self, probes: Floats, k: int, among: Selection | None = None) -> _Found: ...
-    def search_briefly(self, probes: object, k: object, among: object) -> _Found: ...
-
-class References:
-    def __init__(self, rows: Floats, k: int, weight: float) -> None: ...
-    def bias(self, rows: Floats, out: Floats) -> None: ...
+    def erase(self, entry: int) -> None: ...
+    def search(
+        self,
+        probes: Floats,
+        k: int,
+        used: int,
+        part: int = 0,
+        per_key: float = 1,
+        among: Array | None = None,
+    ) -> tuple[Ints, Floats] | None: ...

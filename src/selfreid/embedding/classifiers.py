@@ -6,28 +6,36 @@ from typing import TypeAlias
 
 import numpy as np
 
-from selfreid._kernels import project
-from selfreid.arrays import Array, Bools, Floats, Ints
+from selfreid.arrays import Array, Floats, Ints
 from selfreid.embedding.projection import Projection
 from selfreid.embedding.space import Space
 from selfreid.io.storage import Stored
+
+VOTERS = 5
 
 
 class Neighbours:
     """The majority category of the nearest training probes, by the global metric."""
 
     def __init__(self, probes: Floats, categories: Ints, unit: bool) -> None:
-        self._probes, self._categories = probes, categories
-        self._voters = min(project.MOST_VOTERS, len(probes))
+        self._probes, self._categories, self._count = probes, categories, categories.max() + 1
         # The nearest p to a row x has the highest x.p - p.p / 2, and unit rows share that term.
         self._products = Projection.exact([probes.T])
         squares = np.einsum("ij,ij->i", probes, probes)
         self._bonuses = np.zeros_like(squares) if unit else squares / -2
 
-    def __call__(self, rows: Array, embedded: Floats, usable: Bools, out: Floats) -> None:
-        """Write the category of each descriptor row, whose global projection is `embedded`."""
-        scores = self._products(embedded)
-        project.vote(scores, self._bonuses, self._categories, self._voters, usable, out)
+    def __call__(self, rows: Array, embedded: Floats) -> Ints:
+        """The category of each descriptor row, whose global projection is `embedded`.
+
+        Ties go to the earlier probe, and to the lower category.
+        """
+        scores, every = self._products(embedded) + self._bonuses, np.arange(len(rows))
+        votes = np.zeros((len(rows), self._count), np.int64)
+        for _ in range(min(VOTERS, len(self._probes))):
+            nearest = scores.argmax(axis=1)
+            votes[every, self._categories[nearest]] += 1
+            scores[every, nearest] = -np.inf
+        return votes.argmax(axis=1)
 
     def arrays(self) -> dict[str, Array]:
         return {"voters": self._probes, "votes": self._categories}
@@ -40,9 +48,8 @@ class Linear:
         self._weights, self._intercepts = weights, intercepts
         self._projection = Projection.exact([weights])
 
-    def __call__(self, rows: Array, embedded: Floats, usable: Bools, out: Floats) -> None:
-        scores = self._projection(rows.astype(np.float32))
-        project.vote(scores, self._intercepts, np.arange(scores.shape[1]), 1, usable, out)
+    def __call__(self, rows: Array, embedded: Floats) -> Ints:
+        return (self._projection(rows.astype(np.float32)) + self._intercepts).argmax(axis=1)
 
     def arrays(self) -> dict[str, Array]:
         return {"svm_weights": self._weights, "svm_intercepts": self._intercepts}

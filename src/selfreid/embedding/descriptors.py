@@ -56,7 +56,7 @@ class Descriptor:
         pixels, usable = crops.resized(start, stop, self.size)
         codes = np.empty((len(pixels), self.width), np.uint8)
         getattr(_kernels, self._kernel).describe(pixels, codes)
-        if 0 in usable.tobytes():  # several times quicker than `all` for a few rows
+        if not all(usable):
             codes[~usable] = 0
         return codes, usable
 

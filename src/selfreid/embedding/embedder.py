@@ -40,7 +40,7 @@ class Embedder(NamedTuple):
             return parts
         embedded = np.empty((len(parts), parts.shape[1] + 1), np.float32)
         embedded[:, :-1] = parts
-        self.classifier(rows, parts[:, :width], usable, embedded[:, -1])
+        embedded[:, -1] = self.classifier(rows, parts[:, :width]) * usable
         return embedded
 
     def fields(self) -> dict[str, Any]:

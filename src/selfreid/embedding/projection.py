@@ -15,11 +15,18 @@ import numpy as np
 
 from selfreid._kernels import project
 from selfreid.arrays import Array, Floats, Ints, aligned_bytes, whole_number
+from selfreid.embedding import rounding
 
 if TYPE_CHECKING:
     from selfreid.io.storage import Stored
 
 MAX_SKETCH = 1 << 16
+# The arrays that may hold rounded weights: their type, multiple of columns, and weights in a byte.
+_LAYOUTS = {
+    "projection_nibbles": (np.uint8, 2 * project.COLUMN_MULTIPLE, 2),
+    "projection_bytes": (np.int8, project.COLUMN_MULTIPLE, 1),
+    "projection_weights": (np.int8, 8, 1),  # of format 1
+}
 
 
 class Projection(ABC):
@@ -35,7 +42,13 @@ class Projection(ABC):
 
         `blocks` are matrices laid along the diagonal, and the matrix `mix` follows them.
         """
-        return _joined([_Quantised.of(block) for block in blocks], mix)
+        parts = [_Quantised(len(_checked(b)), b.shape[1], *rounding.eight_bits(b)) for b in blocks]
+        return _joined(parts, mix)
+
+    @staticmethod
+    def packed(matrix: Array) -> Projection:
+        """For uint8 codes of 0..127, with four bits for each weight, which halves the reading."""
+        return _Quantised(len(_checked(matrix)), matrix.shape[1], *rounding.four_bits(matrix))
 
     @staticmethod
     def exact(blocks: Sequence[Array], mix: Array | None = None) -> Projection:
@@ -78,8 +91,9 @@ class Projection(ABC):
             outputs = int(stored.array("sketch_outputs", np.int64, 1)[0])
             stored.require(_Sketch.accepts(outputs, blocks, scales), "the sketch is out of range")
             return _Sketch(outputs, blocks, scales)
-        numbers = takewhile(lambda i: i == 0 or f"projection_weights_{i}" in stored, count())
-        kind = _Quantised if "projection_scales_0" in stored else _Exact
+        rounded = "projection_scales_0" in stored
+        kind, name = (_Quantised, "scales") if rounded else (_Exact, "weights")
+        numbers = takewhile(lambda i: i == 0 or f"projection_{name}_{i}" in stored, count())
         parts = [kind.read(stored, f"_{i}") for i in numbers]
         mix = None
         if "projection_mix" in stored:
@@ -96,10 +110,6 @@ class Projection(ABC):
         out = np.empty((len(rows), self.outputs), np.float32)
         self._fill(np.ascontiguousarray(rows), out)
         return out
-
-    def briefly(self, vectors: Any, offsets: Floats, which: int, unit: bool) -> Floats | None:
-        """Check, project and `centre` users' vectors in one step, or None if it takes more."""
-        return None
 
     @abstractmethod
     def arrays(self) -> dict[str, Array]:
@@ -143,8 +153,8 @@ class _Exact(_Matrix):
             return (matrix.astype(np.int32) << 16).view(np.float32)
         return matrix
 
-    def briefly(self, vectors: Any, offsets: Floats, which: int, unit: bool) -> Floats | None:
-        return project.embed_briefly(vectors, self._weights, offsets, which, unit)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Exact, (self.matrix,)  # so that the copy is aligned too
 
     def arrays(self, suffix: str = "_0") -> dict[str, Array]:
         return {"projection_weights" + suffix: self.matrix}
@@ -154,43 +164,37 @@ class _Exact(_Matrix):
 
 
 class _Quantised(_Matrix):
-    """Bytes, with a scale per group of inputs and column, laid out for `project.quantised`."""
+    """Weights and scales from `rounding`."""
 
     _takes = np.dtype(np.uint8)
 
     def __init__(self, inputs: int, outputs: int, weights: Array, scales: Floats) -> None:
-        self.inputs, self.outputs = inputs, outputs
-        self._weights, self._scales = weights, scales
+        self.inputs, self.outputs, self._scales = inputs, outputs, scales
+        aligned = weights.ctypes.data % 64 == 0 and weights.flags.c_contiguous
+        self._weights = weights if aligned else _padded(weights, weights.dtype, *weights.shape)
 
-    @classmethod
-    def of(cls, matrix: Array) -> _Matrix:
-        """The largest weight of each group and column becomes 127."""
-        inputs, outputs = _checked(matrix).shape
-        group, panel, columns = project.GROUP_INPUTS, project.PANEL_COLUMNS, _columns(outputs)
-        grouped = _padded(matrix, np.float32, inputs + -inputs % group, columns)
-        grouped = grouped.reshape(-1, group, columns)
-        scales = np.maximum(np.abs(grouped).max(axis=1) / 127, np.float32(1e-30))
-        weights = np.rint(grouped / scales[:, None]).astype(np.int8)
-        quads = weights.reshape(len(scales), -1, 4, columns).swapaxes(2, 3)
-        panels = np.split(quads, range(panel, columns, panel), axis=2)
-        flat = np.hstack([p.reshape(len(p), -1) for p in panels])
-        return cls(inputs, outputs, _padded(flat, np.int8, *flat.shape), scales)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Quantised, (self.inputs, self.outputs, self._weights, self._scales)
 
     @classmethod
     def read(cls, stored: Stored, suffix: str) -> _Matrix:
         inputs, outputs = stored.array("projection_shape" + suffix, np.int64, 2).tolist()
         stored.require(inputs > 0 and outputs > 0, "the projection is empty")
-        group, columns = project.GROUP_INPUTS, _columns(outputs)
-        scales = stored.array(
-            "projection_scales" + suffix, np.float32, -(-inputs // group), columns
-        )
-        weights = stored.array("projection_weights" + suffix, np.int8, len(scales), group * columns)
+        held = (name for name in _LAYOUTS if name + suffix in stored)
+        dtype, multiple, per_byte = _LAYOUTS[name := next(held, "projection_bytes")]
+        groups, columns = -(-inputs // project.GROUP_INPUTS), outputs + -outputs % multiple
+        scales = stored.array("projection_scales" + suffix, np.float32, groups, columns)
+        size = project.GROUP_INPUTS * columns // per_byte
+        weights = stored.array(name + suffix, dtype, groups, size)
+        if name == "projection_weights":
+            weights, scales = rounding.from_panels(weights, scales)
         return cls(inputs, outputs, weights, scales)
 
     def arrays(self, suffix: str = "_0") -> dict[str, Array]:
+        name = "projection_bytes" if self._weights.dtype == np.int8 else "projection_nibbles"
         return {
             "projection_shape" + suffix: np.array([self.inputs, self.outputs], np.int64),
-            "projection_weights" + suffix: self._weights,
+            name + suffix: self._weights,
             "projection_scales" + suffix: self._scales,
         }
 
@@ -265,10 +269,6 @@ def _checked(matrix: Array) -> Array:
     if matrix.ndim != 2 or not matrix.size or not np.isfinite(matrix).all():
         raise ValueError(f"weights must be a finite matrix, but these have shape {matrix.shape}")
     return matrix
-
-
-def _columns(outputs: int) -> int:
-    return outputs + -outputs % project.COLUMN_MULTIPLE
 
 
 def _padded(values: Array, dtype: Any, *shape: int) -> Array:

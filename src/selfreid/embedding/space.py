@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
-from selfreid._kernels import distance, scan
+from selfreid._kernels import distance
 from selfreid.arrays import Array, Bools, Floats, whole_number
+from selfreid.embedding.hubness import Hubness
 from selfreid.io.storage import Stored
 from selfreid.threads import in_chunks
 
@@ -21,6 +22,7 @@ _PROBES_PER_JOB = 256
 _PRODUCTS_PER_JOB = 1 << 26
 
 Form = tuple[int, int, bool, float]
+Results = TypeVar("Results", bound=tuple[Array, ...])
 
 
 class Space:
@@ -33,8 +35,6 @@ class Space:
     categories, the global parts count for `alpha` and those of the probe's category for the rest.
     The gallery row's `bias` is then taken off. A row of zeros is at distance inf from everything.
     """
-
-    _last_gallery: tuple[bytes, Floats] = b"", np.empty(0, np.float32)
 
     def __init__(
         self,
@@ -99,7 +99,10 @@ class Space:
     def usable(self, rows: Floats, name: str) -> Bools:
         """Which of `rows` are not all zeros. Refuses a row that no distance can be taken from."""
         states = np.empty(len(rows), np.uint8)
-        if distance.classify(self.form(rows.shape[1]), rows, states) & _INVALID:
+        seen = distance.classify(self.form(rows.shape[1]), rows, states)
+        if seen & _INVALID or not self.has_categories(rows):
+            if self.categories:
+                states[~np.isin(rows[:, -1], range(self.categories))] = _INVALID
             index = int(states.argmax())
             row = rows[index].astype(np.float64)
             if not np.isfinite(row).all():
@@ -111,30 +114,67 @@ class Space:
             raise ValueError(f"row {index} of {name} {problem}")
         return states == 0
 
+    def has_categories(self, rows: Floats) -> bool:
+        """Whether every row ends in one of this space's categories, if it has any."""
+        return not self.categories or set(rows[:, -1].tolist()) <= set(range(self.categories))
+
     def check(self, embeddings: Any, name: str = "embeddings") -> Floats:
         """`embeddings` as a C-ordered float32 matrix of valid rows, or an error."""
         rows = self.rows(embeddings, name)
         self.usable(rows, name)
         return rows
 
+    def refuse(self, **named: Floats) -> NoReturn:
+        """Raise the error for the invalid row that a kernel has met among these."""
+        for name, rows in named.items():
+            self.usable(rows, name)
+        raise ValueError("the embeddings changed while their distances were taken")
+
+    def by_category(
+        self, job: Callable[[Floats, int], Results], probes: Floats, most: int, workers: int
+    ) -> Results:
+        """The arrays of ``job(probes, part)``, which is given at most `most` probes at a time.
+
+        They share a category, whose `part` of a row is blended with the global one; 0 is no blend.
+        """
+        if not self.categories and len(probes) <= most and workers == 1:
+            return job(probes, 0)
+        if not self.has_categories(probes):
+            self.refuse(probes=probes)
+        parts = probes[:, -1].astype(int) + 1 if self.categories else np.zeros(len(probes), int)
+        jobs = []
+        for part in set(parts.tolist()):
+            rows = np.flatnonzero(parts == part)
+            count = min(len(rows), workers * -(-len(rows) // (most * workers)))
+            jobs += [(some, part) for some in np.array_split(rows, count)]
+        done: list[Any] = [None] * len(jobs)
+
+        def run(number: int, _: int) -> None:
+            done[number] = job(probes[jobs[number][0]], jobs[number][1])
+
+        in_chunks(run, len(jobs), 1, workers)
+        order = np.concatenate([rows for rows, _ in jobs]).argsort()
+        return cast(Results, tuple(np.concatenate(c)[order] for c in zip(*done, strict=True)))
+
     def distances(self, probes: Any, gallery: Any, workers: int = 1) -> Floats:
         """(n, m) distances. Each depends only on its own two rows, bit for bit."""
         p = self.rows(probes, "probes")
         g = self.rows(gallery, "gallery", p.shape[1] if len(p) else None)
-        out = np.empty((len(p), len(g)), np.float32)
-        if out.size:
-            form = self.form(p.shape[1])
-            bias = None if self.references is None else self._remembered_bias(g, workers)
-            if workers == 1 and len(p) * g.size <= _PRODUCTS_PER_JOB:
-                if distance.distances(form, p, g, bias, out, 0, len(g)):
-                    return out
-            elif _fill_in_jobs(form, p, g, bias, out, workers):
-                return out
-        self.usable(p, "probes")
-        self.usable(g, "gallery")
-        if out.size:
-            raise ValueError("the embeddings changed while their distances were taken")
-        return out
+        if not (len(p) and len(g) and self.has_categories(g)):
+            self.usable(p, "probes")
+            self.usable(g, "gallery")
+            return np.empty((len(p), len(g)), np.float32)
+        form, bias = self.form(p.shape[1]), None
+        if hubness := self.reverse_term:
+            bias = hubness.remembered(g, lambda: self.usable(g, "gallery"), workers)
+
+        def matrix(some: Floats, part: int) -> tuple[Floats]:
+            out = np.empty((len(some), len(g)), np.float32)
+            if not _fill_in_jobs(form, part, some, g, bias, out, workers):
+                self.refuse(probes=p, gallery=g)
+            return (out,)
+
+        return self.by_category(matrix, p, len(p), 1)[0]
 
     def bias(self, embeddings: Any, workers: int = 1) -> Floats:
         """What is taken off every distance to each of these rows, when it is in the gallery.
@@ -149,50 +189,18 @@ class Space:
 
     def bias_of(self, rows: Floats, workers: int = 1) -> Floats | None:
         """`bias` for rows whose values are checked elsewhere, or None without references."""
+        return hubness.of(rows, workers) if (hubness := self.reverse_term) else None
+
+    @cached_property
+    def reverse_term(self) -> Hubness | None:
+        """The references, indexed when they are first needed."""
         if self.references is None:
             return None
-        references, bias = self._references, np.empty(len(rows), np.float32)
-        chunk = min(500, 1 + 16 * _PRODUCTS_PER_JOB // self.references.size)
-        in_chunks(lambda a, b: references.bias(rows[a:b], bias[a:b]), len(rows), chunk, workers)
-        return bias
-
-    @property
-    def reverse_term(self) -> scan.References | None:
-        """The references as the kernels take them."""
-        return None if self.references is None else self._references
-
-    def _remembered_bias(self, gallery: Floats, workers: int) -> Floats:
-        """`bias`, taken afresh only for rows that were not in the same place in the last gallery.
-
-        A bias costs as much as hundreds of distances, and callers ask about one gallery again and
-        again. Rows are recognised by a hash, so no embedding is kept.
-        """
-        hashes = distance.digest(gallery, self._hash_key)
-        last_hashes, last_bias = self._last_gallery
-        if hashes == last_hashes:
-            return last_bias
-        shared = min(len(gallery), len(last_bias))
-        now, before = (np.frombuffer(some, np.uint64, shared) for some in (hashes, last_hashes))
-        bias, fresh = np.empty(len(gallery), np.float32), np.ones(len(gallery), bool)
-        bias[:shared], fresh[:shared] = last_bias[:shared], now != before
-        if fresh.any():
-            self.usable(gallery, "gallery")
-            bias[fresh] = self.bias_of(gallery if fresh.all() else gallery[fresh], workers)
-        self._last_gallery = hashes, bias
-        return bias
-
-    @cached_property
-    def _hash_key(self) -> Array:
-        assert self.dim
-        return np.frombuffer(os.urandom(4 * (self.dim + 8)), np.uint32)
-
-    @cached_property
-    def _references(self) -> scan.References:
-        assert self.references is not None
-        return scan.References(self.references, self.neighbours, self.reverse)
+        return Hubness(self.references, self.neighbours, self.reverse)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        """Without the index, which is of one CPU level's kernels."""
+        return {name: value for name, value in vars(self).items() if name != "reverse_term"}
 
     def fields(self) -> dict[str, Any]:
         """The settings, for `storage.write`."""
@@ -224,7 +232,13 @@ class Space:
 
 
 def _fill_in_jobs(
-    form: Form, probes: Floats, gallery: Floats, bias: Floats | None, out: Floats, workers: int
+    form: Form,
+    part: int,
+    probes: Floats,
+    gallery: Floats,
+    bias: Floats | None,
+    out: Floats,
+    workers: int,
 ) -> bool:
     """Fill `out` a tile at a time. Returns False if a row is invalid."""
     height = min(len(probes), _PROBES_PER_JOB)
@@ -236,7 +250,7 @@ def _fill_in_jobs(
         top, start = job // across * height, job % across * length
         band, stop = slice(top, top + height), min(start + length, len(gallery))
         if valid and not distance.distances(
-            form, probes[band], gallery, bias, out[band], start, stop
+            form, probes[band], gallery, bias, out[band], start, stop, part
         ):
             valid = False
 

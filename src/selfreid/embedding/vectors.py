@@ -48,10 +48,6 @@ def joined(blocks: list[Floats], rows: Any) -> Floats:
 
 def cosine(vectors: Any, boxes: Any = None) -> Floats:
     """What a model that has learned nothing gives: each block at unit length, then the row."""
-    if boxes is None:
-        rows = project.join_briefly(vectors if type(vectors) is tuple else (vectors,), True)
-        if rows is not None:
-            return rows
     blocks, usable = as_blocks(vectors, None, boxes)
     copies = [block.copy() for block in blocks]
     for block in copies:

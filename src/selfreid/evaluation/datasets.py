@@ -190,13 +190,12 @@ def _parsed(folder: Path, pattern: re.Pattern[str], layout: str) -> list[list[st
     names = _image_names(os.listdir(folder))
     if not names:
         raise ValueError(f"{folder} holds no images")
-    # One pass over all names gives each one's fields and then its rest, in a flat list.
-    parts = re.split("/" + pattern.pattern, "/" + "/".join(names), flags=pattern.flags)
-    step = pattern.groups + 1
-    if len(parts) // step < len(names):
-        odd = next(name for name in names if not pattern.match(name))
-        raise ValueError(
-            f"{folder / odd} is not named as {layout}'s images are: for other data, "
-            "list the images in a CSV of path,id,camera"
-        )
-    return [_within(folder, names), *(parts[field::step] for field in range(1, step))]
+    fields = []
+    for name in names:
+        if not (found := pattern.match(name)):
+            raise ValueError(
+                f"{folder / name} is not named as {layout}'s images are: for other data, "
+                "list the images in a CSV of path,id,camera"
+            )
+        fields.append(found.groups())
+    return [_within(folder, names), *map(list, zip(*fields, strict=True))]

@@ -9,18 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from selfreid._kernels import scan
 from selfreid.arrays import Array, Bools, Floats, finite_number, whole_number
 from selfreid.embedding.space import MAX_DIM
 from selfreid.gallery.entries import Entries
-from selfreid.gallery.keys import Key, Keys, as_key, as_keys
+from selfreid.gallery.keys import Key, are_keys, as_key, as_keys
+from selfreid.gallery.lock import ReadWriteLock
 from selfreid.io import storage
 from selfreid.state import check_fingerprint, state
 
 if TYPE_CHECKING:
     from selfreid.model import Model
-
-_new_tuple = tuple.__new__  # a named tuple's own constructor costs a tenth of a small search
 
 
 class Hits(NamedTuple):
@@ -34,25 +32,25 @@ class Gallery:
     """Embeddings of one model, under int or str keys. A key may have many entries.
 
     Any thread may call any method. Searches run side by side, and each sees a change whole or not
-    at all. ``len``, ``in`` and iteration are over keys.
+    at all. ``len``, ``in`` and iteration are over keys. A copy or a pickle has its own entries.
     """
 
     def __init__(self, model: Model) -> None:
         self.model, now = model, state(model)
         self._fingerprint, self._entries = now.fingerprint, Entries(now.space)
-        self._reverse = now.space.reverse_term
+        self._lock = ReadWriteLock()
 
     def __len__(self) -> int:
-        return self._entries.index.keys.distinct
+        return self._lock.read(lambda: len(self._entries.keys.first))
 
     def __contains__(self, key: object) -> bool:
         try:
-            return as_key(key) in self._entries.index.keys
+            return self._lock.read(lambda: as_key(key) in self._entries.keys.first)
         except TypeError:
             return False
 
     def __iter__(self) -> Iterator[Key]:
-        return iter(self._entries.index.keys.all())
+        return iter(self._lock.read(lambda: list(self._entries.keys.first)))
 
     def __repr__(self) -> str:
         return f"<Gallery of {self.entries} entries under {len(self)} keys>"
@@ -60,7 +58,7 @@ class Gallery:
     @property
     def entries(self) -> int:
         """How many embeddings are enrolled."""
-        return self._entries.index.keys.live
+        return self._entries.keys.live
 
     def add(self, embeddings: Any, keys: Any, *, workers: int = 1) -> Bools:
         """Enrol each row under its key, or all under one key. Returns which rows were enrolled.
@@ -69,24 +67,20 @@ class Gallery:
         """
         check_fingerprint(self.model, self._fingerprint, "Gallery")
         entries = self._entries
-        if workers == 1 and entries.dim:
-            added = entries.index.add_briefly(embeddings, keys, self._reverse, entries.turns.users)
-            if added is not None:
-                return added
         rows = entries.space.rows(embeddings, "embeddings", entries.dim)
         keys, bias = as_keys(keys, len(rows)), entries.space.bias_of(rows, workers)
-        if entries.append(rows, bias, keys):
+        if self._lock.write(entries.append, rows, bias, keys):
             return np.ones(len(rows), bool)
         usable = entries.space.usable(rows, "embeddings")
         bias = None if bias is None else bias[usable]
-        if not entries.append(rows[usable], bias, as_keys(compress(keys, usable))):
+        if not self._lock.write(entries.append, rows[usable], bias, list(compress(keys, usable))):
             raise ValueError("the embeddings changed while they were being added")
         return usable
 
     def remove(self, keys: Any) -> None:
         """Remove every entry of one key or several. If any is absent: KeyError, and no change."""
         check_fingerprint(self.model, self._fingerprint, "Gallery")
-        self._entries.remove(as_keys(keys))
+        self._lock.write(self._entries.remove, as_keys(keys))
 
     def search(self, embeddings: Any, k: int = 10, among: Any = None, *, workers: int = 1) -> Hits:
         """The k nearest keys to each row, each by its nearest entry.
@@ -94,12 +88,8 @@ class Gallery:
         The result is exactly that of ranking `model.distances`, with ties going to the entry added
         first. `among` limits the search to some keys, and ignores any that are absent.
         """
-        check_fingerprint(self.model, self._fingerprint, "Gallery")
-        chosen = among if among is None or scan.are_plain(among) else as_keys(among)
-        if workers == 1 and (found := self._entries.index.search_briefly(embeddings, k, chosen)):
-            return _new_tuple(Hits, found)
-        k, workers = whole_number(k, "k"), whole_number(workers, "workers")
-        return Hits(*self._entries.search(embeddings, k, chosen, workers)[:2])
+        keys, distances, _, _ = self._search(embeddings, whole_number(k, "k"), among, workers)
+        return Hits(keys, distances)
 
     def identify(
         self,
@@ -125,51 +115,48 @@ class Gallery:
                 "false_accept needs a model whose fit or calibration measured how near strangers "
                 "come, and this one has not: fit it, or pass max_distance="
             )
-        index = self._entries.index
-        held = index.keys
-        used, keys, entries = held.used, held.distinct, held.live
-        found = among is None and workers == 1 and index.search_briefly(embeddings, 1, None)
-        if found and used == held.used and entries == held.live:
-            nearest, distances = found
-        else:
-            chosen = None if among is None else as_keys(among)
-            nearest, distances, keys, entries = self._entries.search(
-                embeddings, 1, chosen, whole_number(workers, "workers")
-            )
+        nearest, distances, keys, entries = self._search(embeddings, 1, among, workers)
         if not keys:
             return [None] * len(nearest)
         if max_distance is None:
             assert strangers is not None
             limit = strangers.threshold(false_accept, keys=keys, entries=entries)
-        who = nearest.ravel().tolist()
-        for row, (distance,) in enumerate(distances.tolist()):
-            if distance > limit:
-                who[row] = None
-        return who
+        pairs = zip(nearest[:, 0].tolist(), distances[:, 0].tolist(), strict=True)
+        return [key if distance <= limit else None for key, distance in pairs]
+
+    def _search(
+        self, embeddings: Any, k: int, among: Any, workers: int
+    ) -> tuple[Array, Floats, int, int]:
+        check_fingerprint(self.model, self._fingerprint, "Gallery")
+        chosen, workers = (
+            None if among is None else as_keys(among),
+            whole_number(workers, "workers"),
+        )
+        return self._lock.read(self._entries.search, embeddings, k, chosen, workers)
 
     def save(self, path: storage.Path) -> None:
         """Write the entries and keys to `path`, atomically. Nothing removed is in the file."""
         check_fingerprint(self.model, self._fingerprint, "Gallery")
-        dim, rows, bias, keys = self._entries.copy()
-        fields: dict[str, Any] = {"dim": dim}
-        arrays: dict[str, Array] = {"rows": rows, "bias": bias}
-        if isinstance(keys, list):
-            fields["keys"] = keys
-        else:
-            arrays["int_keys"] = keys
-        storage.write(path, "gallery", self._fingerprint, fields, arrays)
+        with self._lock.saving:  # or an earlier copy of the entries could replace a later one
+            dim, rows, bias, keys = self._lock.read(self._entries.copy)
+            fields: dict[str, Any] = {"dim": dim}
+            arrays: dict[str, Array] = {"rows": rows, "bias": bias}
+            if all(type(key) is int and abs(key) < 1 << 63 for key in keys):
+                arrays["int_keys"] = np.array(keys, np.int64)
+            else:
+                fields["keys"] = keys
+            storage.write(path, "gallery", self._fingerprint, fields, arrays)
 
     @classmethod
     def load(cls, path: storage.Path, model: Model) -> Gallery:
         """Read a gallery that was saved with this very model."""
         gallery = cls(model)
         stored, entries = storage.Stored(path, "gallery", model.fingerprint), gallery._entries
-        keys: Keys
         if "int_keys" in stored:
-            keys = stored.array("int_keys", np.int64, None)
+            keys = stored.array("int_keys", np.int64, None).tolist()
         else:
             keys = stored.field("keys", list)
-            stored.require(scan.are_plain(keys), "a key is neither an int nor a str")
+            stored.require(are_keys(keys), "a key is neither an int nor a str")
         if len(keys) or "dim" in stored:
             dim = entries.dim or stored.field("dim", int)
             stored.require(0 < dim <= MAX_DIM, f"its rows are {dim} wide")
@@ -177,3 +164,14 @@ class Gallery:
             bias = stored.array("bias", np.float32, len(keys))
             stored.require(entries.adopt(rows, bias, keys), "a row is not one of this model's")
         return gallery
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """Plain arrays, since the index is of one CPU level's kernels."""
+        entries = self._entries
+        return self.model, self._fingerprint, entries.space, *self._lock.read(entries.copy)
+
+    def __setstate__(self, held: tuple[Any, ...]) -> None:
+        self.model, self._fingerprint, space, dim, rows, bias, keys = held
+        self._entries, self._lock = Entries(space), ReadWriteLock()
+        if dim:  # an unpickled array may be a view of a read-only buffer
+            self._entries.adopt(np.require(rows, requirements=["C", "A", "W"]), bias, keys)

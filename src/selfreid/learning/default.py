@@ -142,9 +142,10 @@ def _plain(reduced: Reduced, metrics: list[Floats]) -> Projection:
 def _compact(reduced: Reduced, metrics: list[Floats]) -> Projection:
     """A projection that is quick to apply."""
     training = reduced.training
-    if training.descriptor or len(metrics) > 1:
+    if len(metrics) > 1:
         return _plain(reduced, metrics)
-    return Projection.compact(training.scales[:, None] * reduced.lift(metrics[0]))
+    matrix = training.scales[:, None] * reduced.lift(metrics[0])
+    return Projection.packed(matrix) if training.descriptor else Projection.compact(matrix)
 
 
 def _assemble(

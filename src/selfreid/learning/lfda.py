@@ -53,10 +53,10 @@ def _local_scale(rows: Array) -> Array:
     rows[~rows.any(axis=1)] = 1e-20  # to the search, a row of zeros is no row at all
     if not index.write(rows, None, 0):
         raise ValueError("the training rows are not finite, or are too far from zero")
-    index.keys.extend(np.arange(len(rows)))
     scale = np.empty(len(rows))
     for chunk in chunks(len(rows)):
-        found = index.search(rows[chunk], min(1 + NEIGHBOUR, len(rows)))  # itself comes first
+        # The nearest is the row itself.
+        found = index.search(rows[chunk], min(1 + NEIGHBOUR, len(rows)), len(rows))
         assert found
         scale[chunk] = found[1][:, -1]
     return size * scale.clip(1e-3)

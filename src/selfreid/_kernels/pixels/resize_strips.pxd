@@ -1,6 +1,15 @@
 # A strip of VECTOR_BYTES output rows is blended vertically, transposed so that its rows lie across
 # the lanes, blended horizontally and transposed back. The channels come apart on the way, for free.
 
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uintptr_t
+from libc.stdlib cimport free, labs, malloc
+from libc.string cimport memcpy
+
+from selfreid._kernels.pixels.transpose cimport lanes_to_rows, rows_to_lanes
+from selfreid._kernels.simd cimport (
+    VECTOR_BYTES, load_u8, load_u16, mean_u8, prefetch, splat_u16, store_u8, store_u16, u16v,
+)
+
 cdef enum:
     LONGEST = 65535  # of any side; it bounds the scratch memory and every product below
     WIDEST_PIXEL = 8  # bytes; a row whose pixels lie further apart is packed first
@@ -30,7 +39,7 @@ cdef inline Py_ssize_t most_taps(Py_ssize_t source, Py_ssize_t size) noexcept no
     return (source + 2 * size - divisor - 1) // size
 
 
-cdef void plan(Filter *f, Py_ssize_t source, Py_ssize_t size) noexcept nogil:
+cdef inline void plan(Filter *f, Py_ssize_t source, Py_ssize_t size) noexcept nogil:
     """Fill in a filter. Positions count in units of which a source pixel has 2 * size."""
     cdef Py_ssize_t unit = 2 * size, window = 2 * max(source, size)
     cdef Py_ssize_t i, tap, left, first, covered, before
@@ -113,7 +122,7 @@ cdef inline void blend_lines(
         out += out_step
 
 
-cdef void blend_strip(
+cdef inline void blend_strip(
     const uint8_t *rows, Py_ssize_t step, Py_ssize_t height, Filter down, Py_ssize_t start,
     Py_ssize_t count, uint8_t *out, Py_ssize_t length, Py_ssize_t out_step,
 ) noexcept nogil:
@@ -129,7 +138,7 @@ cdef void blend_strip(
         blend_lines(rows, step, down, i, 1, out + (i - start) * out_step, length, out_step)
 
 
-cdef void write_strip(
+cdef inline void write_strip(
     const uint8_t *columns, Py_ssize_t step, Filter across, uint8_t *out, Py_ssize_t plane,
     Py_ssize_t rows, Py_ssize_t width,
 ) noexcept nogil:
@@ -159,7 +168,7 @@ cdef inline void pack_row(
         )
 
 
-cdef Source pack(Source s, uint8_t *out, Py_ssize_t step) noexcept nogil:
+cdef inline Source pack(Source s, uint8_t *out, Py_ssize_t step) noexcept nogil:
     cdef Py_ssize_t y
     for y in range(s.height):
         if s.pixel == 1:  # a view of planes, as from a tensor; the constant lets this vectorise
@@ -169,7 +178,7 @@ cdef Source pack(Source s, uint8_t *out, Py_ssize_t step) noexcept nogil:
     return Source(out, s.height, s.width, step, 3, 1)
 
 
-cdef void split_channels(
+cdef inline void split_channels(
     const uint8_t *pixels, Py_ssize_t count, uint8_t *first, uint8_t *second, uint8_t *third
 ) noexcept nogil:
     cdef Py_ssize_t i
@@ -177,7 +186,7 @@ cdef void split_channels(
         first[i], second[i], third[i] = pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]
 
 
-cdef int resize(Source s, uint8_t *out, Py_ssize_t height, Py_ssize_t width) except -1 nogil:
+cdef inline int resize(Source s, uint8_t *out, Py_ssize_t height, Py_ssize_t width) except -1 nogil:
     cdef Py_ssize_t area = height * width
     if s.height == height and s.width == width and s.row == 3 * width and s.pixel == 3:
         if labs(s.channel) == 1:

@@ -3,12 +3,28 @@
 # An entry waits with a lower bound on its distance. Its exact distance is taken as late as
 # possible and most promising first, by when the k-th best has ruled most of the others out.
 
+from libc.float cimport FLT_MAX
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+
+from selfreid._kernels.searching.metric cimport ITEMS, Metric, Probe, dot_tile, finish, sides_of
+from selfreid._kernels.simd cimport (
+    LANES, f32v, greater_bits, load_f32, max_f32, min_f32, prefetch, splat_f32, store_f32,
+    store_places,
+)
+from selfreid._kernels.sorting cimport merge, sort
+
+# The distance's bits, made to sort as integers, above the entry: ties go to the earlier entry.
+ctypedef int64_t Rank
+
 cdef enum:
-    STRIDE = 32  # bounds compared for each branch; arrays are padded to a multiple of this
+    NONE = -1
+    STRIDE = 32 + 32 * (LANES // 16)  # bounds compared for each branch, to which arrays are padded
     ALL_LANES = (1 << LANES) - 1
     CACHED_FLOATS = 1 << 18  # in a larger gallery, rows are fetched ahead of their turn
 
-# The entries as a search sees them. `bias` is -inf for one that is removed or filtered out.
+# The entries as a search sees them. `bias` is -inf for one that is removed.
 cdef struct Entries:
     Metric metric
     Py_ssize_t count
@@ -27,7 +43,7 @@ cdef struct Shortlist:
     Py_ssize_t waiting
 
 # Working memory that the probes of one search share. All but `seen` hold k plus a waiting list.
-cdef struct Bench:
+cdef struct Scratch:
     Py_ssize_t k
     Py_ssize_t wanted  # a guess at how many of the nearest entries it takes to find k keys
     bint crowded  # keys have so many entries that most can be ruled out by others of their own
@@ -39,24 +55,32 @@ cdef struct Bench:
     Py_ssize_t slots
 
 
-# For each set of lanes, as bits: their numbers, and how many they are.
-cdef short LANE_PLACES[ALL_LANES + 1][LANES]
-cdef unsigned char LANE_COUNTS[ALL_LANES + 1]
+cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
+    return (count + STRIDE - 1) & -STRIDE
 
 
-cdef void tabulate_lanes() noexcept:
-    cdef int lanes, lane
-    for lanes in range(ALL_LANES + 1):
-        for lane in range(LANES):
-            if lanes >> lane & 1:
-                LANE_PLACES[lanes][LANE_COUNTS[lanes]] = lane
-                LANE_COUNTS[lanes] += 1
+cdef inline Rank rank_of(float distance, int entry) noexcept nogil:
+    cdef int bits
+    memcpy(&bits, &distance, 4)
+    return <Rank>(bits ^ (bits >> 31 & 0x7FFFFFFF)) * (1LL << 32) + entry
 
 
-tabulate_lanes()
+cdef inline float distance_of(Rank rank) noexcept nogil:
+    cdef int bits = rank >> 32
+    cdef float distance
+    bits ^= bits >> 31 & 0x7FFFFFFF
+    memcpy(&distance, &bits, 4)
+    return distance
 
 
-cdef Py_ssize_t best_of_each_run(Rank *ranks, Py_ssize_t count, const int *owners) noexcept nogil:
+cdef inline Py_ssize_t slot_of(unsigned int owner, Py_ssize_t slots) noexcept nogil:
+    # The multiplier is 2^32 over the golden ratio, which spreads consecutive integers evenly.
+    return <unsigned long long><unsigned int>(owner * 0x9E3779B9U) * slots >> 32
+
+
+cdef inline Py_ssize_t best_of_each_run(
+    Rank *ranks, Py_ssize_t count, const int *owners
+) noexcept nogil:
     """Keep one of each run of a key's entries, such as a track's frames, to save sorting them."""
     cdef Py_ssize_t i, last = 0
     for i in range(1, count):
@@ -68,29 +92,29 @@ cdef Py_ssize_t best_of_each_run(Rank *ranks, Py_ssize_t count, const int *owner
     return last + 1
 
 
-cdef Py_ssize_t first_of_each_key(
-    const Rank *ranks, Py_ssize_t count, const int *owners, Bench *bench, Rank *out
+cdef inline Py_ssize_t first_of_each_key(
+    const Rank *ranks, Py_ssize_t count, const int *owners, Scratch *scratch, Rank *out
 ) noexcept nogil:
     cdef Py_ssize_t i, slot, kept = 0
     cdef int owner
-    memset(bench.seen, -1, bench.slots * sizeof(int))
+    memset(scratch.seen, NONE, scratch.slots * sizeof(int))
     for i in range(count):
         owner = owners[<unsigned int>ranks[i]]
-        slot = slot_of(owner, bench.slots)
-        while bench.seen[slot] != -1 and bench.seen[slot] != owner:
-            slot = next_slot(slot, bench.slots)
-        if bench.seen[slot] == -1:
-            bench.seen[slot] = owner
+        slot = slot_of(owner, scratch.slots)
+        while scratch.seen[slot] != NONE and scratch.seen[slot] != owner:
+            slot = slot + 1 if slot + 1 < scratch.slots else 0
+        if scratch.seen[slot] == NONE:
+            scratch.seen[slot] = owner
             out[kept] = ranks[i]
             kept += 1
-            if kept == bench.k:
+            if kept == scratch.k:
                 break
     return kept
 
 
-cdef void admit(
+cdef inline void admit(
     const Entries *entries, const Probe *probe, const int *chosen, Py_ssize_t count,
-    Shortlist *found, Bench *bench,
+    Shortlist *found, Scratch *scratch,
 ) noexcept nogil:
     """Take the exact distances to the `chosen` entries, and keep the k best keys."""
     cdef Metric m = entries.metric
@@ -100,7 +124,7 @@ cdef void admit(
     cdef float bias[LANES]
     cdef float distances[LANES]
     cdef int group[LANES]
-    cdef Py_ssize_t first, side, part, i, j, fresh = 0, sides = 1 + (m.categories > 0)
+    cdef Py_ssize_t first, side, part, i, j, fresh = 0, sides = sides_of(m)
     for first from 0 <= first < count by LANES:
         for j in range(LANES):
             group[j] = chosen[min(first + j, count - 1)]
@@ -108,48 +132,39 @@ cdef void admit(
         if entries.count * m.dim > CACHED_FLOATS:
             for j in range(first + LANES if first else 0, min(first + 2 * LANES, count)):
                 for side in range(sides):
-                    items[0] = entries.rows + chosen[j] * m.dim + side * probe.part * m.width
+                    items[0] = entries.rows + chosen[j] * m.dim + side * m.part * m.width
                     for i in range(0, min(m.width, 128), 16):
                         prefetch(items[0] + i)
         for side in range(sides):
-            part = side * probe.part
+            part = side * m.part
             if not m.unit:
                 for j in range(LANES):
                     squares[side][j] = entries.squares[part * entries.capacity + group[j]]
             for i from 0 <= i < LANES by ITEMS:
                 for j in range(ITEMS):
                     items[j] = entries.rows + group[i + j] * m.dim + part * m.width
-                dot_tile(&probe.parts[side], 1, items, m.width, &dots[side][i], 0)
+                dot_tile(&probe.sides[side], 1, items, m.width, &dots[side][i], 0)
         store_f32(distances, finish(
             m, probe, load_f32(dots[0]), load_f32(dots[sides - 1]), squares[0], squares[1], bias
         ))
         for j in range(min(<Py_ssize_t>LANES, count - first)):
-            bench.ranks[fresh] = rank_of(distances[j], group[j])
+            scratch.ranks[fresh] = rank_of(distances[j], group[j])
             fresh += distances[j] <= found.threshold
     if not fresh:
         return
     if entries.owners:
-        fresh = best_of_each_run(bench.ranks, fresh, entries.owners)
-    cdef Rank *ranks = sort_ranks(bench.ranks, bench.spare, fresh)
-    cdef Rank *merged = bench.spare if ranks == bench.ranks else bench.ranks
-    merge(found.best, found.best + found.kept, ranks, ranks + fresh, merged)
+        fresh = best_of_each_run(scratch.ranks, fresh, entries.owners)
+    cdef Rank *merged = scratch.spare
+    sort(scratch.ranks, fresh, merged)
+    merge(found.best, found.best + found.kept, scratch.ranks, scratch.ranks + fresh, merged)
     count = found.kept + fresh
     if entries.owners:
-        found.kept = first_of_each_key(merged, count, entries.owners, bench, found.best)
+        found.kept = first_of_each_key(merged, count, entries.owners, scratch, found.best)
     else:
-        found.kept = min(count, bench.k)
+        found.kept = min(count, scratch.k)
         memcpy(found.best, merged, found.kept * sizeof(Rank))
-    if found.kept == bench.k:
-        found.threshold = distance_of(found.best[bench.k - 1])
-
-
-cdef inline Py_ssize_t list_lanes(unsigned int lanes, int first, int *out) noexcept nogil:
-    """Write `first` plus the place of each of LANES bits that is set. Returns how many.
-
-    A whole vector is written, since a loop that ends after a random count is mispredicted.
-    """
-    store_i32(out, widen_i16(LANE_PLACES[lanes]) + splat_i32(first))
-    return LANE_COUNTS[lanes]
+    if found.kept == scratch.k:
+        found.threshold = distance_of(found.best[scratch.k - 1])
 
 
 cdef inline Py_ssize_t places_within(const Shortlist *found, float limit, int *out) noexcept nogil:
@@ -161,16 +176,16 @@ cdef inline Py_ssize_t places_within(const Shortlist *found, float limit, int *o
     for first from 0 <= first < waiting by STRIDE:
         for j from 0 <= j < STRIDE by LANES:
             over = greater_bits(load_f32(bounds + first + j), limits)
-            count += list_lanes(over ^ ALL_LANES, first + j, out + count)
+            count += store_places(out + count, over ^ ALL_LANES, first + j)
     return count
 
 
-cdef float cut_for(const Shortlist *found, Py_ssize_t quota, float *minima) noexcept nogil:
+cdef inline float cut_for(const Shortlist *found, Py_ssize_t quota, float *minima) noexcept nogil:
     """A limit that somewhat more than `quota` bounds are within. Only speed depends on how near.
 
     It is found by bisection, among the minima of a few times `quota` interleaved groups.
     """
-    cdef Py_ssize_t groups = padded(min(3 * quota, found.waiting)), first, i, within
+    cdef Py_ssize_t groups = padded(min(3 * quota, found.waiting)), first, i
     cdef float lanes[2][LANES]
     cdef float middle, low = FLT_MAX, high = -FLT_MAX
     cdef f32v least, lows = splat_f32(low), highs = splat_f32(high)
@@ -202,16 +217,16 @@ cdef float cut_for(const Shortlist *found, Py_ssize_t quota, float *minima) noex
     return high
 
 
-cdef inline void note_key(Bench *bench, int owner, float distance) noexcept nogil:
-    cdef Py_ssize_t slot = slot_of(owner, bench.slots)
-    if bench.seen[slot] == NONE:
-        bench.seen[slot], bench.limits[slot] = owner, distance
-    elif bench.seen[slot] == owner:
-        bench.limits[slot] = min(bench.limits[slot], distance)
+cdef inline void note_key(Scratch *scratch, int owner, float distance) noexcept nogil:
+    cdef Py_ssize_t slot = slot_of(owner, scratch.slots)
+    if scratch.seen[slot] == NONE:
+        scratch.seen[slot], scratch.limits[slot] = owner, distance
+    elif scratch.seen[slot] == owner:
+        scratch.limits[slot] = min(scratch.limits[slot], distance)
 
 
-cdef Py_ssize_t best_of_their_keys(
-    const Shortlist *found, const int *owners, Bench *bench, Py_ssize_t count, bint by_bounds
+cdef inline Py_ssize_t best_of_their_keys(
+    const Shortlist *found, const int *owners, Scratch *scratch, Py_ssize_t count, bint by_bounds
 ) noexcept nogil:
     """Keep those of the `count` chosen places whose bounds are within their own key's limit.
 
@@ -220,46 +235,47 @@ cdef Py_ssize_t best_of_their_keys(
     """
     cdef Py_ssize_t i, slot, kept = 0
     cdef int place, owner
-    memset(bench.seen, NONE, bench.slots * sizeof(int))
+    memset(scratch.seen, NONE, scratch.slots * sizeof(int))
     for i in range(count if by_bounds else 0):
-        place = bench.chosen[i]
-        note_key(bench, owners[found.entries[place]], found.bounds[place])
+        place = scratch.chosen[i]
+        note_key(scratch, owners[found.entries[place]], found.bounds[place])
     for i in range(0 if by_bounds else found.kept):
-        note_key(bench, owners[<unsigned int>found.best[i]], distance_of(found.best[i]))
+        note_key(scratch, owners[<unsigned int>found.best[i]], distance_of(found.best[i]))
     for i in range(count):
-        place = bench.chosen[kept] = bench.chosen[i]
+        place = scratch.chosen[kept] = scratch.chosen[i]
         owner = owners[found.entries[place]]
-        slot = slot_of(owner, bench.slots)
-        kept += bench.seen[slot] != owner or found.bounds[place] <= bench.limits[slot]
+        slot = slot_of(owner, scratch.slots)
+        kept += scratch.seen[slot] != owner or found.bounds[place] <= scratch.limits[slot]
     return kept
 
 
-cdef Py_ssize_t settle(
-    const Entries *entries, const Probe *probe, Shortlist *found, Bench *bench, Py_ssize_t leave
+cdef inline Py_ssize_t settle(
+    const Entries *entries, const Probe *probe, Shortlist *found, Scratch *scratch,
+    Py_ssize_t leave
 ) noexcept nogil:
     """Shorten the waiting list to at most `leave`. Returns how many exact distances that took."""
-    cdef Py_ssize_t i, place, count, taken = 0, quota = bench.wanted
+    cdef Py_ssize_t i, place, count, taken = 0, quota = scratch.wanted
     cdef float cut
     while found.waiting > leave:
         for i in range(found.waiting, padded(found.waiting)):
             found.bounds[i] = INFINITY
         cut = found.threshold
         if found.waiting > 2 * quota + LANES:
-            cut = min(cut, cut_for(found, quota, <float *>bench.chosen))
-        count = places_within(found, cut, bench.chosen)
-        if bench.crowded and not taken:  # one entry of each key sets the limits for the others
-            count = best_of_their_keys(found, entries.owners, bench, count, True)
+            cut = min(cut, cut_for(found, quota, <float *>scratch.chosen))
+        count = places_within(found, cut, scratch.chosen)
+        if scratch.crowded and not taken:  # one entry of each key sets the limits for the others
+            count = best_of_their_keys(found, entries.owners, scratch, count, True)
         for i in range(count):
-            place = bench.chosen[i]
-            bench.chosen[i] = found.entries[place]
+            place = scratch.chosen[i]
+            scratch.chosen[i] = found.entries[place]
             found.bounds[place] = INFINITY
-        admit(entries, probe, bench.chosen, count, found, bench)
+        admit(entries, probe, scratch.chosen, count, found, scratch)
         taken += count
-        found.waiting = places_within(found, found.threshold, bench.chosen)
-        if bench.crowded:
-            found.waiting = best_of_their_keys(found, entries.owners, bench, found.waiting, False)
+        found.waiting = places_within(found, found.threshold, scratch.chosen)
+        if scratch.crowded:
+            found.waiting = best_of_their_keys(found, entries.owners, scratch, found.waiting, False)
         for i in range(found.waiting):
-            found.bounds[i] = found.bounds[bench.chosen[i]]
-            found.entries[i] = found.entries[bench.chosen[i]]
+            found.bounds[i] = found.bounds[scratch.chosen[i]]
+            found.entries[i] = found.entries[scratch.chosen[i]]
         quota = min(4 * quota, found.waiting)
     return taken

@@ -1,5 +1,11 @@
 # Turning rows of bytes into lanes, and back.
 
+from libc.stdint cimport uint8_t
+
+from selfreid._kernels.simd cimport (
+    VECTOR_BYTES, load_split, load_u8, store_split, store_u8, u8v, zip_high, zip_low,
+)
+
 
 cdef inline void transpose(u8v *block) noexcept nogil:
     """Transpose 16 vectors as a 16 x 16 matrix of bytes, each 16 bytes of their width apart."""

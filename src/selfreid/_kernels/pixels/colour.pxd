@@ -1,5 +1,8 @@
 # Colour bins of a vector of pixels, without division. Masks are 255 where they hold.
 
+from selfreid._kernels.simd cimport equal_u8, max_u8, min_u8, splat_u8, u8v
+
+
 cdef inline u8v choose(u8v mask, u8v yes, u8v no) noexcept nogil:
     return no ^ ((yes ^ no) & mask)
 

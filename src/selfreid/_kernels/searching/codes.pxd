@@ -12,6 +12,16 @@
 # dimensions of one segment. Scales limit the lengths of those in a row's code and in a probe's, so
 # that their product, and thus the true sum, is within +-32,760 and is recovered whatever wrapped.
 
+from libc.math cimport sqrtf
+from libc.string cimport memcpy
+
+from selfreid._kernels.searching.metric cimport load_some
+from selfreid._kernels.simd cimport (
+    LANES, VECTOR_BYTES, dot_narrow, f32v, fma_f32, i32v, load_f32, load_i32, load_u8, max_f32,
+    narrowv, prefetch, round_i32, splat_f32, splat_i32, splat_quad, splat_u8, store_f32, store_i32,
+    store_sums, to_f32, u8v, widen_dot,
+)
+
 cdef enum:
     SEGMENT = 128  # dimensions between widenings, at most
     QUADS = SEGMENT // 4
@@ -20,7 +30,7 @@ cdef enum:
     ROW_ZERO = 64  # a row's codes are stored plus this, as 1..127
     CODED_PROBES = 5  # in a tile: 10 sums and their operands fill AVX2's 16 registers
     AHEAD = 1024  # floats
-    CHUNK = 1024  # rows whose sums are taken at a time, at most: 32 strides
+    CHUNK = 1024  # rows whose sums are taken at a time, at most
     SUMS = CHUNK + 16  # room for one probe's; 4 KiB apart, they would compete for cache sets
 
 cdef struct Code:
@@ -33,6 +43,10 @@ cdef struct CodedPart:
     int *starts  # for each segment, the narrow sum that cancels ROW_ZERO
     float scale
     float slack
+
+
+cdef inline Py_ssize_t code_width(Py_ssize_t width) noexcept nogil:
+    return (width + 3) & ~3
 
 
 cdef inline Py_ssize_t segment_of(Py_ssize_t width) noexcept nogil:
@@ -105,7 +119,9 @@ cdef inline Code encode(
     return Code(scale, sqrtf(sums[0]), sqrtf(sums[1]))
 
 
-cdef void encode_probe(const float *x, Py_ssize_t width, Code worst, CodedPart *out) noexcept nogil:
+cdef inline void encode_probe(
+    const float *x, Py_ssize_t width, Code worst, CodedPart *out
+) noexcept nogil:
     """`worst` holds the largest length and error among the rows that the probe will meet."""
     cdef Code code = encode(x, width, scale_of(x, width, False), False, <unsigned char *>out.codes)
     cdef int lanes[LANES]
@@ -150,7 +166,7 @@ cdef inline void code_tiles(
     cdef const int *end
     cdef int *place
     cdef i32v total
-    cdef Py_ssize_t first, start, at, i, j, run = rows // streams, steps = (width + 3) // 4
+    cdef Py_ssize_t first, start, i, j, run = rows // streams, steps = (width + 3) // 4
     cdef Py_ssize_t apart = run * 4 * steps
     cdef Py_ssize_t segment = segment_of(width), segments = segments_in(width)
     for start in range(segments):
@@ -181,7 +197,7 @@ cdef inline void code_tiles(
                     store_i32(place, total + load_i32(place) if start else total)
 
 
-cdef void dot_codes(
+cdef inline void dot_codes(
     const CodedPart **probes, Py_ssize_t count, const unsigned char *codes, Py_ssize_t width,
     Py_ssize_t rows, int *quads, int *out,
 ) noexcept nogil:

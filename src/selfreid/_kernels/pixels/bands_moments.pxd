@@ -1,5 +1,17 @@
 # The blocks computed in floats: two sets of second moments, and a coarse picture.
 
+from libc.math cimport copysignf, fabsf
+from libc.stdint cimport uint8_t
+from libc.string cimport memset
+
+from selfreid._kernels.pixels.bands_planes cimport (
+    BANDS, CELLS, HALF_LINE, HALF_ROWS, HALF_WIDTH, VECTORS, Planes, half_place, neper, write_codes,
+)
+from selfreid._kernels.simd cimport (
+    LANES, abs_f32, f32v, fma_f32, load_f32, max_f32, min_f32, splat_f32, sqrt_f32, store_f32,
+    to_f32, widen_i16,
+)
+
 cdef enum:
     CHANNELS = 11  # the last is the constant 1
     POLES = 3
@@ -7,12 +19,6 @@ cdef enum:
 
 # Fills `out` (column, channel) for row y of a vector of bands that starts at `band`.
 ctypedef void (*Channels)(Planes *p, int y, int band, f32v *out) noexcept nogil
-
-# Channels are multiplied by these, so that their products carry a column's share of a cell.
-cdef float[HALF_WIDTH] ROOT_WEIGHTS = [
-    sqrt(weight / (2.0 * HALF_ROWS * sum(HALF_WEIGHTS))) for weight in HALF_WEIGHTS
-]
-cdef float[BANDS] BAND_TOPS = [band / 4.0 for band in range(BANDS)]
 
 
 cdef inline int pair(int i, int j) noexcept nogil:
@@ -24,18 +30,16 @@ cdef inline f32v real(const short *at) noexcept nogil:
     return to_f32(widen_i16(at))
 
 
-cdef inline f32v magnitude(f32v a) noexcept nogil:
-    return max_f32(a, -a)
-
-
-cdef void colour_channels(Planes *p, int y, int band, f32v *out) noexcept nogil:
+cdef inline void colour_channels(Planes *p, int y, int band, f32v *out) noexcept nogil:
     """Colour, contrast, chromaticity and height."""
     cdef f32v r, g, b, third, grey, left, right, up, down
-    cdef f32v height = load_f32(&BAND_TOPS[band]) + <float>(y / 16.0)
+    cdef float[LANES] heights
     cdef float weight, level
     cdef int x, at
+    for x in range(LANES):
+        heights[x] = (4 * (band + x) + y) * <float>(1 / 16.0)
     for x in range(HALF_WIDTH):
-        at, weight = half_place(y, x * BANDS + band), ROOT_WEIGHTS[x]
+        at, weight = half_place(y, x * BANDS + band), p.columns.roots[x]
         level = weight * <float>(1 / 255.0)
         r, g, b = real(&p.colour[0][at]), real(&p.colour[1][at]), real(&p.colour[2][at])
         left, right = real(&p.small[at - BANDS]), real(&p.small[at + BANDS])
@@ -45,26 +49,26 @@ cdef void colour_channels(Planes *p, int y, int band, f32v *out) noexcept nogil:
         out[0] = r * level
         out[1] = g * level
         out[2] = b * level
-        out[3] = magnitude(right - left) * level
-        out[4] = magnitude(down - up) * level
-        out[5] = magnitude(grey - left - right) * level
-        out[6] = magnitude(grey - up - down) * level
+        out[3] = abs_f32(right - left) * level
+        out[4] = abs_f32(down - up) * level
+        out[5] = abs_f32(grey - left - right) * level
+        out[6] = abs_f32(grey - up - down) * level
         out[7] = r * third - weight
         out[8] = b * third - weight
-        out[9] = height * weight
+        out[9] = load_f32(heights) * weight
         out[10] = splat_f32(weight)
         out += CHANNELS
 
 
-cdef void opponent_channels(Planes *p, int y, int band, f32v *out) noexcept nogil:
+cdef inline void opponent_channels(Planes *p, int y, int band, f32v *out) noexcept nogil:
     """Log-opponents, saturation, the slopes of light, and distance from the centre line."""
     cdef f32v r, g, b, value, outward, downward
-    cdef float weight, across, per_spread = 0.3 / p.light_spread, per_neper = 1 / NEPER
+    cdef float weight, across, per_spread = 0.3 / p.light_spread, per_neper = 1 / neper()
     cdef float light_mean = p.light_mean, u_centre = p.u_centre, v_centre = p.v_centre
-    cdef float per_slope = 1 / (6 * NEPER)
+    cdef float per_slope = 1 / (6 * neper())
     cdef int x, at
     for x in range(HALF_WIDTH):
-        at, weight = half_place(y, x * BANDS + band), ROOT_WEIGHTS[x]
+        at, weight = half_place(y, x * BANDS + band), p.columns.roots[x]
         across = (2 * x + 1 - HALF_WIDTH) * weight * <float>(1.0 / HALF_WIDTH)
         r, g, b = real(&p.colour[0][at]), real(&p.colour[1][at]), real(&p.colour[2][at])
         value = max_f32(max_f32(r, g), b)
@@ -76,8 +80,8 @@ cdef void opponent_channels(Planes *p, int y, int band, f32v *out) noexcept nogi
         out[3] = (value - min_f32(min_f32(r, g), b)) * weight / (value + 5)
         out[4] = outward * copysignf(per_slope * weight, across)
         out[5] = downward * (per_slope * weight)
-        out[6] = magnitude(out[4])
-        out[7] = magnitude(out[5])
+        out[6] = abs_f32(out[4])
+        out[7] = abs_f32(out[5])
         out[8] = splat_f32(across)
         out[9] = splat_f32(fabsf(across))
         out[10] = splat_f32(weight)
@@ -101,7 +105,7 @@ cdef inline void add_products(const f32v *pixels, int i, f32v *moments) noexcept
         moments[pair(i, k) if k <= i else pair(partner, k - i - 1)] += sums[k]
 
 
-cdef void band_moments(Planes *p, Channels channels, int band, f32v *moments) noexcept nogil:
+cdef inline void band_moments(Planes *p, Channels channels, int band, f32v *moments) noexcept nogil:
     cdef f32v[HALF_WIDTH * CHANNELS] pixels
     cdef int y
     memset(moments, 0, PAIRS * sizeof(f32v))
@@ -126,7 +130,7 @@ cdef inline void dots(const f32v *a, const f32v *b, int count, f32v *out) noexce
             out[pole] = fma_f32(a[k * POLES + pole], b[k * POLES + pole], out[pole])
 
 
-cdef void soft_logarithm(const f32v *moments, f32v *out) noexcept nogil:
+cdef inline void soft_logarithm(const f32v *moments, f32v *out) noexcept nogil:
     """Codes of the sum over poles c of M / (M + cI), which is I - c / (M + cI)."""
     cdef float[POLES] poles = [1e-4, 2e-3, 4e-2]
     # Below the diagonal, the Cholesky factor of M + cI. On and above it, its inverse, transposed.
@@ -155,7 +159,7 @@ cdef void soft_logarithm(const f32v *moments, f32v *out) noexcept nogil:
         out[pair(i, i)] = 126 - inverses * 42
 
 
-cdef uint8_t *write_moments(Planes *p, Channels channels, uint8_t *out) noexcept nogil:
+cdef inline uint8_t *write_moments(Planes *p, Channels channels, uint8_t *out) noexcept nogil:
     """Write (pair of channels, cell) codes."""
     cdef float[PAIRS][BANDS + LANES] bands
     cdef f32v[PAIRS][VECTORS] values
@@ -178,7 +182,7 @@ cdef uint8_t *write_moments(Planes *p, Channels channels, uint8_t *out) noexcept
     return out + PAIRS * CELLS
 
 
-cdef uint8_t *write_picture(
+cdef inline uint8_t *write_picture(
     const short *plane, float centre, float gain, uint8_t *out
 ) noexcept nogil:
     """Write the means of 2 x 2 half-size pixels, softly limited, in band order."""

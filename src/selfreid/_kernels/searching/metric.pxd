@@ -3,11 +3,8 @@
 # Every distance is `finish` of one or two dot products. A dot product is summed with dimensions
 # across lanes, in an order that depends only on the width, never on the rows beside it.
 
-from libc.math cimport INFINITY
-
 from selfreid._kernels.simd cimport (
-    LANES, f32v, fma_f32, load_f32, load_first, max_f32, prefetch, splat_f32, sqrt_f32, store_f32,
-    store_sums,
+    LANES, f32v, fma_f32, load_f32, load_first, max_f32, splat_f32, sqrt_f32, store_sums,
 )
 
 cdef enum:
@@ -18,42 +15,46 @@ cdef enum:
 cdef enum:
     USABLE = 0
     BLANK = 1  # all zeros
-    INVALID = 2  # not finite, too long, or of no category
+    INVALID = 2  # not finite, or too long
 
-# No sum of products of rows whose squared length is below this can overflow.
-cdef float MAX_SQUARE = 1e30
-
+# A row is `parts` runs of `width` floats and, if there are several, one more that is not used here.
+# A distance is of the first part or, unless `part` is 0, a blend of its and that part's.
 cdef struct Metric:
     Py_ssize_t width
-    Py_ssize_t categories
+    Py_ssize_t parts
+    Py_ssize_t part
     Py_ssize_t dim
     bint unit
     float alpha
 
-# What a distance needs of a probe. Index 0 is its global part, and 1 its category's part.
+# What a distance needs of a probe. Its sides are its first part, and the one that is blended.
 cdef struct Probe:
-    const float *parts[2]
+    const float *sides[2]
     float squares[2]
-    Py_ssize_t part  # which part of a row parts[1] is; 0 without categories
     Py_ssize_t row
 
 
-cdef Metric metric_of(tuple form) except *:
+cdef inline Metric metric_of(tuple form) except *:
     cdef Metric m
-    m.width, m.categories, m.unit, m.alpha = form
-    if not (0 < m.width <= MAX_DIM and 0 <= m.categories < MAX_DIM // m.width):
-        raise ValueError("width or categories out of range")
+    cdef Py_ssize_t others
+    m.width, others, m.unit, m.alpha = form
+    if not (0 < m.width <= MAX_DIM and 0 <= others < MAX_DIM // m.width):
+        raise ValueError("the width or the number of parts is out of range")
     if not 0 <= m.alpha <= 1:
         raise ValueError("alpha out of range")
-    m.dim = (1 + m.categories) * m.width + (m.categories > 0)
+    m.parts, m.part, m.dim = 1 + others, 0, (1 + others) * m.width + (others > 0)
     return m
 
 
-cdef inline void *carve(size_t *cursor, size_t size) noexcept nogil:
-    """The next `size` bytes of one allocation, from the start of a cache line."""
-    cdef size_t start = (cursor[0] + 63) & ~<size_t>63
-    cursor[0] = start + size
-    return <void *>start
+cdef inline Metric blending(Metric m, Py_ssize_t part) except *:
+    if not 0 <= part < m.parts:
+        raise ValueError("there is no such part")
+    m.part = part
+    return m
+
+
+cdef inline int sides_of(Metric m) noexcept nogil:
+    return 1 + (m.part > 0)
 
 
 cdef inline f32v load_some(const float *x, Py_ssize_t left) noexcept nogil:
@@ -102,18 +103,18 @@ cdef inline void point_at(
         items[j] = rows + min(first + j * step, count - 1) * dim
 
 
-cdef void dot_rows(
-    const Metric *m, const Probe **probes, Py_ssize_t probe_count, int side,
+cdef inline void dot_rows(
+    const Metric *m, const Probe *probes, Py_ssize_t probe_count, int side,
     const float *rows, Py_ssize_t count, float *out, Py_ssize_t stride,
 ) noexcept nogil:
-    """Dot products of one side of up to PROBES probes of one category with `count` rows."""
+    """Dot products of one side of up to PROBES probes with `count` rows."""
     cdef const float *parts[PROBES]
     cdef const float *items[ITEMS]
     cdef float found[ITEMS]
     cdef Py_ssize_t i, first, run = (count + ITEMS - 1) // ITEMS
-    rows += side * probes[0].part * m.width
+    rows += side * m.part * m.width
     for i in range(PROBES):
-        parts[i] = probes[min(i, probe_count - 1)].parts[side]
+        parts[i] = probes[min(i, probe_count - 1)].sides[side]
     if probe_count > 1:
         for first from 0 <= first < count by ITEMS:
             point_at(items, rows, m.dim, first, 1, count)
@@ -147,10 +148,7 @@ cdef inline void square_tile(const float **items, Py_ssize_t width, float *out) 
 
 cdef inline int state_of(const Metric *m, const float *row, float square) noexcept nogil:
     cdef Py_ssize_t i
-    cdef float category = row[m.dim - 1] if m.categories else 0
-    if not square < MAX_SQUARE:
-        return INVALID
-    if m.categories and not (0 <= category < m.categories and category == <int>category):
+    if not square < <float>1e30:  # no sum of products of shorter rows can overflow
         return INVALID
     if square > 0:
         return USABLE
@@ -160,7 +158,7 @@ cdef inline int state_of(const Metric *m, const float *row, float square) noexce
     return BLANK
 
 
-cdef int measure(
+cdef inline int measure(
     const Metric *m, const float *rows, Py_ssize_t count,
     float *squares, Py_ssize_t stride, unsigned char *states,
 ) noexcept nogil:
@@ -173,7 +171,7 @@ cdef int measure(
     for first in range(run):
         for j in range(ITEMS):
             total[j] = 0
-        for part in range(1 + m.categories):
+        for part in range(m.parts):
             point_at(items, rows + part * m.width, m.dim, first, run, count)
             square_tile(items, m.width, found)
             for j in range(ITEMS):
@@ -187,7 +185,7 @@ cdef int measure(
     return seen
 
 
-cdef int read_probe(
+cdef inline int read_probe(
     const Metric *m, const float *row, Py_ssize_t number, Probe *probe
 ) noexcept nogil:
     """Returns the row's state, and fills `probe` if that is USABLE."""
@@ -195,17 +193,14 @@ cdef int read_probe(
     cdef float found[ITEMS]
     cdef unsigned char state
     cdef Py_ssize_t j
-    if measure(m, row, 1, NULL if m.categories else found, 0, &state):
+    if measure(m, row, 1, NULL, 0, &state):
         return state
-    probe.row, probe.part = number, 0
-    if m.categories:  # clamped, in case another thread has written to the row since
-        probe.part = 1 + min(max(<Py_ssize_t>row[m.dim - 1], 0), m.categories - 1)
+    probe.row, probe.sides[0], probe.sides[1] = number, row, row + m.part * m.width
+    if not m.unit:
         for j in range(ITEMS):
-            items[j] = row + (j > 0) * probe.part * m.width
+            items[j] = probe.sides[j > 0]
         square_tile(items, m.width, found)
-    for j in range(2):
-        probe.parts[j] = row + j * probe.part * m.width
-        probe.squares[j] = found[j * (m.categories > 0)]
+        probe.squares[0], probe.squares[1] = found[0], found[1]
     return USABLE
 
 
@@ -219,33 +214,14 @@ cdef inline f32v part_distance(
 
 
 cdef inline f32v finish(
-    Metric m, const Probe *probe, f32v dot, f32v category_dot,
-    const float *squares, const float *category_squares, const float *bias,
+    Metric m, const Probe *probe, f32v dot, f32v other_dot,
+    const float *squares, const float *other_squares, const float *bias,
 ) noexcept nogil:
     """Distances to LANES rows. Rounding is monotonic, so no larger dot gives a larger distance."""
     cdef f32v distance = part_distance(m.unit, dot, probe.squares[0], squares)
     cdef f32v other
     cdef float rest = 1 - m.alpha
-    if m.categories:
-        other = part_distance(m.unit, category_dot, probe.squares[1], category_squares)
+    if m.part:
+        other = part_distance(m.unit, other_dot, probe.squares[1], other_squares)
         distance = fma_f32(distance, splat_f32(m.alpha), other * splat_f32(rest))
     return distance - load_f32(bias)
-
-
-cdef inline Py_ssize_t run_of(
-    const Probe **probes, Py_ssize_t count, Py_ssize_t most
-) noexcept nogil:
-    """How many of the first probes, up to `most`, share a category."""
-    cdef Py_ssize_t run = 1
-    while run < min(count, most) and probes[run].part == probes[0].part:
-        run += 1
-    return run
-
-
-cdef inline void insert_by_category(
-    const Probe **probes, Py_ssize_t count, const Probe *probe
-) noexcept nogil:
-    while count and probes[count - 1].part > probe.part:
-        probes[count] = probes[count - 1]
-        count -= 1
-    probes[count] = probe

@@ -2,6 +2,17 @@
 # vector holds the same place in several bands, and a column's weight is the same in every lane.
 # A margin repeats the image's edges, which puts each neighbour at a constant offset.
 
+from libc.math cimport exp, sqrt
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
+
+from selfreid._kernels.pixels.transpose cimport transpose
+from selfreid._kernels.simd cimport (
+    LANES, VECTOR_BYTES, add_short_pairs, bits_of, dot_shorts, f32v, i16v, i32v, load_runs, load_u8,
+    min_f32, splat_f32, splat_i32, store_16_bytes, store_i16, store_i32, store_split, times, to_f32,
+    to_i32, u8v, u16v, widen_runs, widen_u8,
+)
+
 cdef enum:
     BANDS = 16
     CELLS = BANDS - 1
@@ -23,6 +34,13 @@ cdef enum:
     HALF_PIXELS = HALF_ROWS * HALF_WIDTH * BANDS
 
 
+# The weights of columns. The roots make a product of two channels carry its share of a cell.
+cdef struct Columns:
+    int[WIDTH] full
+    int[HALF_WIDTH] half
+    float[HALF_WIDTH] roots
+
+
 cdef struct Planes:
     uint8_t[3][PLANE] rgb
     short[(ROWS + 2 * REACH) * GREY_LINE] grey
@@ -30,11 +48,13 @@ cdef struct Planes:
     # At half size. Of the channels' logarithms, light is R + G + B, u is R - G, v is 2 B - R - G.
     short[3][HALF_PLANE] colour
     short[HALF_PLANE] small, light, u, v
+    const Columns *columns
     double small_mean, light_mean, light_spread, u_centre, v_centre
 
 
-# What stands for a factor of e in a logarithm, which counts in 256ths of a doubling.
-cdef double NEPER = 369.33
+cdef inline double neper() noexcept nogil:
+    """What stands for a factor of e in a logarithm, which counts in 256ths of a doubling."""
+    return 369.33
 
 
 cdef inline int half_place(int y, int x) noexcept nogil:
@@ -50,7 +70,7 @@ cdef inline short *log_row(Planes *p, int y) noexcept nogil:
     return &p.log_grey[(y + 1) * LOG_LINE + BANDS]
 
 
-cdef void to_band_order(const uint8_t *plane, uint8_t *out) noexcept nogil:
+cdef inline void to_band_order(const uint8_t *plane, uint8_t *out) noexcept nogil:
     cdef u8v[16] block
     cdef int step, x, i
     for step in range(ROWS * WIDTH // VECTOR_BYTES):
@@ -63,9 +83,7 @@ cdef void to_band_order(const uint8_t *plane, uint8_t *out) noexcept nogil:
 
 
 cdef inline void copy_bands(const short *source, short *out) noexcept nogil:
-    cdef int i
-    for i in range(BANDS // SHORTS):
-        store_i16(out + i * SHORTS, load_i16(source + i * SHORTS))
+    memcpy(out, source, BANDS * sizeof(short))
 
 
 cdef inline void fill_margin(short *first, int rows, int width, int margin) noexcept nogil:
@@ -99,7 +117,7 @@ cdef inline i16v mean_of_four(i16v a, i16v b, i16v c, i16v d) noexcept nogil:
     return (a + b + c + d + 2) >> 2
 
 
-cdef void make_grey(Planes *p) noexcept nogil:
+cdef inline void make_grey(Planes *p) noexcept nogil:
     cdef i16v grey
     cdef int y, i, x
     for y in range(ROWS):
@@ -125,7 +143,7 @@ cdef inline double total(i32v lanes) noexcept nogil:
     return found
 
 
-cdef void make_halves(Planes *p) noexcept nogil:
+cdef inline void make_halves(Planes *p) noexcept nogil:
     """The half-size planes and their statistics, which are exact sums until the last step."""
     cdef i16v[3] logs
     cdef i16v level, light, u, v
@@ -145,15 +163,15 @@ cdef void make_halves(Planes *p) noexcept nogil:
             for c in range(3):
                 source = &p.rgb[c][2 * y * LINE + x]
                 level = mean_of_four(
-                    widen_u8(source), widen_u8(source + BANDS),
-                    widen_u8(source + LINE), widen_u8(source + LINE + BANDS),
+                    widen_runs(source), widen_runs(source + BANDS),
+                    widen_runs(source + LINE), widen_runs(source + LINE + BANDS),
                 )
                 store_i16(&p.colour[c][at], level)
                 logs[c] = logarithm(level)
             grey = grey_row(p, 2 * y) + x
             level = mean_of_four(
-                load_i16(grey), load_i16(grey + BANDS),
-                load_i16(grey + GREY_LINE), load_i16(grey + GREY_LINE + BANDS),
+                load_runs(grey), load_runs(grey + BANDS),
+                load_runs(grey + GREY_LINE), load_runs(grey + GREY_LINE + BANDS),
             )
             light = logs[0] + logs[1] + logs[2]
             u = logs[0] - logs[1]
@@ -177,7 +195,7 @@ cdef void make_halves(Planes *p) noexcept nogil:
     p.v_centre = 0.85 * (total(sums[3]) / HALF_PIXELS)
 
 
-cdef void make_planes(const uint8_t *pixels, Planes *p) noexcept nogil:
+cdef inline void make_planes(const uint8_t *pixels, Planes *p) noexcept nogil:
     cdef int c
     for c in range(3):
         to_band_order(pixels + c * PLANE, p.rgb[c])
@@ -191,15 +209,25 @@ cdef inline int column_weight(int x, int width) noexcept nogil:
     return <int>(16 * exp(-0.5 * distance * distance) + 0.5)
 
 
+cdef inline void weigh_columns(Columns *columns) noexcept nogil:
+    cdef int x, weights = 0
+    for x in range(WIDTH):
+        columns.full[x] = column_weight(x, WIDTH)
+    for x in range(HALF_WIDTH):
+        columns.half[x] = column_weight(x, HALF_WIDTH)
+        weights += columns.half[x]
+    for x in range(HALF_WIDTH):
+        columns.roots[x] = sqrt(columns.half[x] / (2.0 * HALF_ROWS * weights))
+
+
 cdef inline void write_codes(const f32v *values, uint8_t *out) noexcept nogil:
     """Round a value for each band to 0..127.
 
     Where the values are of cells, the sixteenth code is spare, and the next codes overwrite it.
     """
     cdef f32v most = splat_f32(127)
+    cdef i32v[VECTORS] codes
     cdef int v
-    for v in range(0, VECTORS, 2):
-        store_bytes(
-            out + v * LANES, to_i32(min_f32(values[v] + <float>0.5, most)),
-            to_i32(min_f32(values[v + 1] + <float>0.5, most)),
-        )
+    for v in range(VECTORS):
+        codes[v] = to_i32(min_f32(values[v] + <float>0.5, most))
+    store_16_bytes(out, codes)

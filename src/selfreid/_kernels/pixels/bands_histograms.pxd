@@ -1,21 +1,31 @@
 # The five joint histograms. Each `count_*` function finds bins and counts them in the same loop, so
 # that the CPU does one vector's arithmetic while it waits on the counters of an earlier one.
 
+from libc.math cimport floor
+from libc.stdint cimport uint8_t
+from libc.string cimport memset
+
+from selfreid._kernels.pixels.bands_planes cimport (
+    BANDS, CELLS, GREY_LINE, HALF_LINE, HALF_ROWS, HALF_WIDTH, LINE, LOG_LINE, REACH, ROWS, SHORTS,
+    VECTORS, Planes, grey_row, half_place, log_row, neper, write_codes,
+)
+from selfreid._kernels.pixels.colour cimport hue_steps
+from selfreid._kernels.simd cimport (
+    LANES, abs_i16, bits_of, f32v, fma_f32, greater_i16, i16v, load_i16, load_i32, max_i16, min_i16,
+    splat_f32, splat_i16, splat_i32, store_i16, store_i32, to_f32, u8v,
+)
+
 cdef enum:
     MOST_BINS = 196
+    COLUMNS = (SHORTS + BANDS - 1) // BANDS  # that one vector has pixels of
     WAITING = 8  # vectors of bins: one that has just been stored is slow to read by the lane
 
 
 cdef struct Tallies:
     unsigned short[WAITING][SHORTS] bins  # times BANDS
-    int[WAITING] weights
+    int[WAITING][COLUMNS] weights
     int[(MOST_BINS + 1) * BANDS] counts  # (bin, band)
     f32v[MOST_BINS * VECTORS] cells  # (bin, cell), with a spare sixteenth cell
-
-
-cdef int[WIDTH] FULL_WEIGHTS = [column_weight(x, WIDTH) for x in range(WIDTH)]
-cdef int[HALF_WIDTH] HALF_WEIGHTS = [column_weight(x, HALF_WIDTH) for x in range(HALF_WIDTH)]
-cdef int[WAITING] NO_WEIGHTS = [0 for _ in range(WAITING)]
 
 
 cdef inline i16v cut(i16v values, const short *edges, int count) noexcept nogil:
@@ -39,15 +49,17 @@ cdef inline void tally(Tallies *t, size_t i, i16v found, const int *weights) noe
     """Let the bins of a row's vector `i` wait, and count those whose place they take."""
     cdef int *counts = &t.counts[i * SHORTS % BANDS]
     cdef unsigned short *bins = t.bins[i % WAITING]
-    cdef int weight = t.weights[i % WAITING]
-    cdef Py_ssize_t lane
-    for lane in range(SHORTS):
-        counts[bins[lane] + lane] += weight
+    cdef Py_ssize_t column, lane
+    cdef int weight
+    for column in range(COLUMNS):
+        weight = t.weights[i % WAITING][column]
+        for lane in range(SHORTS // COLUMNS):
+            counts[bins[column * BANDS + lane] + lane] += weight
+        t.weights[i % WAITING][column] = weights[i * SHORTS // BANDS + column]
     store_i16(bins, found * <short>BANDS)
-    t.weights[i % WAITING] = weights[i * SHORTS // BANDS]
 
 
-cdef void count_hsv(Planes *p, Tallies *t) noexcept nogil:
+cdef inline void count_hsv(Planes *p, Tallies *t) noexcept nogil:
     """12 hues, 4 saturations (cut on their root) and 4 values."""
     cdef i16v r, g, b, value, chroma, saturation, hue
     cdef int y, i, at
@@ -63,10 +75,10 @@ cdef void count_hsv(Planes *p, Tallies *t) noexcept nogil:
                 + greater_i16(chroma, value * 9)
             )
             hue = <i16v>hue_steps(<u8v>r, <u8v>g, <u8v>b, 1)  # the high bytes are black, of hue 0
-            tally(t, i, hue * 16 + saturation * 4 + (value >> 6), HALF_WEIGHTS)
+            tally(t, i, hue * 16 + saturation * 4 + (value >> 6), p.columns.half)
 
 
-cdef void count_opponents(Planes *p, Tallies *t) noexcept nogil:
+cdef inline void count_opponents(Planes *p, Tallies *t) noexcept nogil:
     """4 lightnesses, standardised over the crop, and 7 steps of each log-opponent."""
     cdef double[3] lights = [-0.9, -0.1, 0.7]
     cdef double[6] chromas = [-0.35, -0.15, -0.05, 0.05, 0.15, 0.35]
@@ -74,17 +86,17 @@ cdef void count_opponents(Planes *p, Tallies *t) noexcept nogil:
     cdef i16v found
     cdef int y, i, at
     place_edges(lights, 3, p.light_mean, p.light_spread, light_edges)
-    place_edges(chromas, 6, p.u_centre, NEPER, u_edges)
-    place_edges(chromas, 6, p.v_centre, 2 * NEPER, v_edges)
+    place_edges(chromas, 6, p.u_centre, neper(), u_edges)
+    place_edges(chromas, 6, p.v_centre, 2 * neper(), v_edges)
     for y in range(HALF_ROWS):
         for i in range(HALF_WIDTH * BANDS // SHORTS):
             at = half_place(y, i * SHORTS)
             found = cut(load_i16(&p.light[at]), light_edges, 3) * 49
             found += cut(load_i16(&p.u[at]), u_edges, 6) * 7 + cut(load_i16(&p.v[at]), v_edges, 6)
-            tally(t, i, found, HALF_WEIGHTS)
+            tally(t, i, found, p.columns.half)
 
 
-cdef void count_texture(Planes *p, Tallies *t) noexcept nogil:
+cdef inline void count_texture(Planes *p, Tallies *t) noexcept nogil:
     """Whether each of four neighbours, five pixels away, is darker, alike or lighter."""
     cdef int[4] sides = [-REACH * BANDS, REACH * BANDS, -REACH * GREY_LINE, REACH * GREY_LINE]
     cdef i16v grey, margin, side, found
@@ -100,7 +112,7 @@ cdef void count_texture(Planes *p, Tallies *t) noexcept nogil:
                 side = load_i16(at + sides[j])
                 found *= 3
                 found += greater_i16(grey - margin, side) - greater_i16(side, grey + margin)
-            tally(t, i, found + 40, FULL_WEIGHTS)
+            tally(t, i, found + 40, p.columns.full)
 
 
 cdef inline i16v bend(const short *at, int step) noexcept nogil:
@@ -111,7 +123,7 @@ cdef inline i16v slope(const short *at, int step) noexcept nogil:
     return load_i16(at + step) - load_i16(at - step)
 
 
-cdef void count_detail(Planes *p, Tallies *t) noexcept nogil:
+cdef inline void count_detail(Planes *p, Tallies *t) noexcept nogil:
     """7 steps of the second difference of log grey, across and down."""
     cdef short[6] edges = [-196, -81, -26, 26, 81, 196]
     cdef i16v found
@@ -121,10 +133,10 @@ cdef void count_detail(Planes *p, Tallies *t) noexcept nogil:
         for i in range(LINE // SHORTS):
             at = log_row(p, y) + i * SHORTS
             found = cut(bend(at, BANDS), edges, 6) * 7 + cut(bend(at, LOG_LINE), edges, 6)
-            tally(t, i, found, FULL_WEIGHTS)
+            tally(t, i, found, p.columns.full)
 
 
-cdef void count_edges(Planes *p, Tallies *t) noexcept nogil:
+cdef inline void count_edges(Planes *p, Tallies *t) noexcept nogil:
     """5 shades for this crop, and 5 steps of contrast across and down."""
     cdef double[4] shades = [0.5, 0.8, 1.1, 1.5]
     cdef short[4] contrasts = [3, 8, 19, 45]
@@ -142,15 +154,17 @@ cdef void count_edges(Planes *p, Tallies *t) noexcept nogil:
             for j in range(4):
                 step = (grey + 16) * contrasts[j] >> 6
                 found += (greater_i16(across, step) & 5) - greater_i16(down, step)
-            tally(t, i, found, HALF_WEIGHTS)
+            tally(t, i, found, p.columns.half)
 
 
-cdef void make_cells(Tallies *t, int bins, float weight) noexcept nogil:
+cdef inline void make_cells(Tallies *t, int bins, float weight) noexcept nogil:
     """Count what still waits, add neighbouring bands, and clear the counts for the next time."""
     cdef int *counts = t.counts
+    cdef int[WAITING * COLUMNS] none
     cdef int i
+    memset(none, 0, sizeof(none))
     for i in range(WAITING):
-        tally(t, i, splat_i16(0), NO_WEIGHTS)
+        tally(t, i, splat_i16(0), none)
     for i in range(bins * VECTORS):
         t.cells[i] = to_f32(load_i32(counts) + load_i32(counts + 1)) * weight
         store_i32(counts, splat_i32(0))
@@ -188,7 +202,7 @@ cdef inline void blur(
             run[(bins - 1) * step] = mixed(before, own, first, leak, around)
 
 
-cdef uint8_t *write_cells(Tallies *t, int bins, uint8_t *out) noexcept nogil:
+cdef inline uint8_t *write_cells(Tallies *t, int bins, uint8_t *out) noexcept nogil:
     """Write (bin, cell) codes: 14 log2(1 + count), by the straight logarithm of a float's bits."""
     cdef f32v[VECTORS] values
     cdef int i, v
@@ -200,7 +214,7 @@ cdef uint8_t *write_cells(Tallies *t, int bins, uint8_t *out) noexcept nogil:
     return out + bins * CELLS
 
 
-cdef uint8_t *write_histograms(Planes *p, Tallies *t, uint8_t *out) noexcept nogil:
+cdef inline uint8_t *write_histograms(Planes *p, Tallies *t, uint8_t *out) noexcept nogil:
     cdef float half = 0.25, full = 0.0625  # what a count is worth at each size
     memset(t, 0, sizeof(Tallies) - sizeof(t.cells))
 
