@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reference import projection as reference
-from selfreid import _kernels
+from selfreid import Model, _kernels, synthetic
 from selfreid.embedding import projection
 from selfreid.embedding.projection import Projection
 from selfreid.io import storage
+from selfreid.state import state
 
 shapes = st.lists(st.tuples(st.integers(1, 700), st.integers(1, 140)), min_size=1, max_size=3)
 
@@ -73,6 +74,7 @@ def test_four_bits_give_exactly_the_product_with_their_rounded_weights(
     codes, (matrix,), _ = problem([(inputs, outputs)], count)
     if flat:
         codes[:], matrix[:] = 127, np.sign(matrix[0])
+    matrix[1 : inputs * (outputs % 3) // 2 : 2] = 0
     made = Projection.packed(matrix)
     rounded = reference.unpacked(*list(made.arrays().values())[1:])[:inputs, :outputs]
     assert abs(rounded - matrix).max() < 0.35 * abs(matrix).max()
@@ -140,6 +142,12 @@ def test_damaged_arrays_are_refused(tmp_path):
 def test_a_weight_takes_about_a_byte():
     arrays = Projection.quantised([np.ones((12777, 128))]).arrays()
     assert sum(array.nbytes for array in arrays.values()) < 1.04 * 12777 * 128
+
+
+def test_a_default_model_keeps_half_a_byte_for_two_thirds_of_the_codes():
+    model = Model(dim=32).fit(*synthetic.people(20), color="rgb", thresholds=False)
+    nibbles = state(model).embedder.projection.arrays()["projection_nibbles_0"]
+    assert nibbles.nbytes < 0.35 * 12777 * 32
 
 
 def test_wrong_rows_are_refused():

@@ -49,18 +49,21 @@ cdef void hand_over(
     memset(sums, 0, rows * columns * sizeof(float))
 
 
-def quantised(codes, weights, scales, out):
+def quantised(codes, weights, scales, steps, out):
     """`out` (n, k) = `codes` (n, d), each 0..127, times a matrix of small whole numbers.
 
     `scales` is (groups of inputs, k padded to COLUMN_MULTIPLE). Each row of `weights` is a group,
     as (quads of inputs, columns, 4). They are int8, or uint8 with two in each: see bytes.pxd.
+    A group whose entry in uint8 `steps` is 2 takes every second of twice as many codes.
     """
     cdef View x = view(codes, "B", 2, ROWS_APART), y = view(out, "f", 2, ROWS_APART | WRITTEN)
     cdef View w = view(weights, "bB", 2, 0), s = view(scales, "f", 2, 0)
+    cdef View by_group = view(steps, "B", 1, 0)
     cdef Py_ssize_t count = x.shape[0], inputs = x.shape[1], columns = s.shape[1]
-    cdef Py_ssize_t groups = (inputs + GROUP - 1) // GROUP, first, rows, group, i
+    cdef Py_ssize_t groups = by_group.shape[0], first, rows, group, i, start
     cdef int kind, stored = PACKED if holds(weights, "B") else BYTES, per_byte = 1 + stored
     cdef const uint8_t *group_weights
+    cdef bint thin
     check_product(
         &x, columns, &y, w.shape[0] == groups == s.shape[0]
         and w.shape[1] * per_byte == GROUP * columns and columns % (PADDING * per_byte) == 0
@@ -74,15 +77,19 @@ def quantised(codes, weights, scales, out):
         for first from 0 <= first < count by ROWS:
             rows = min(ROWS, count - first)
             kind = SMALL if stored == PACKED and rows >= MANY_ROWS else stored
+            start = 0
             for group in range(groups):
-                group_weights = <uint8_t *>row(&w, group)
+                if start >= inputs:
+                    break
+                group_weights, thin = <uint8_t *>row(&w, group), by_group.data[group] == 2
                 if kind == SMALL:
                     group_weights = unpack(group_weights, columns, unpacked)
                 for i in range(rows):
                     add_byte_group(
-                        <uint8_t *>row(&x, first + i) + group * GROUP, inputs - group * GROUP,
-                        group_weights, kind, <float *>row(&s, group), columns, sums + i * columns,
+                        <uint8_t *>row(&x, first + i) + start, inputs - start, thin, group_weights,
+                        kind, <float *>row(&s, group), columns, sums + i * columns,
                     )
+                start += GROUP << thin
             hand_over(sums, rows, columns, &y, first)
     free(memory)
 

@@ -232,6 +232,21 @@ PRIMITIVE void store_16_bytes(uint8_t *p, const i32v *v) {
 #endif
 #endif
 
+/* The even bytes of two vectors' worth. */
+PRIMITIVE u8v load_even(const uint8_t *p) {
+#ifdef X86
+    native packed = X86(packus_epi16)((native)(load_u16(p) & 255), (native)(load_u16(p + VECTOR_BYTES) & 255));
+#if defined(AVX512)
+    packed = _mm512_permutexvar_epi64((native){0, 2, 4, 6, 1, 3, 5, 7}, packed);
+#elif defined(__AVX2__)
+    packed = _mm256_permute4x64_epi64(packed, 0xd8);
+#endif
+    return (u8v)packed;
+#else
+    return vuzp1q_u8(load_u8(p), load_u8(p + 16));
+#endif
+}
+
 /* As widen_u8 and load_i16, but skipping 16 items after each 16. */
 #ifdef AVX512
 PRIMITIVE i16v widen_runs(const uint8_t *p) {

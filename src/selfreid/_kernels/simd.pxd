@@ -56,6 +56,7 @@ cdef extern from "simd.h" nogil:
     i32v dot_shorts(i16v a, i16v b)
     i16v widen_u8(const unsigned char *p)
     i16v widen_runs(const unsigned char *p)
+    u8v load_even(const unsigned char *p)
     i16v load_runs(const short *p)
     i32v widen_i16(const short *p)
     void store_16_bytes(unsigned char *p, const i32v *lanes)

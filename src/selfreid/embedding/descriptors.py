@@ -23,7 +23,8 @@ class Descriptor:
     """Crops resized to `size` (h, w) become `width` codes, each 0..127, in consecutive `blocks`.
 
     A code times its block's entry in `scales` is the descriptor's value. A model that has learned
-    nothing multiplies each block by its `emphasis` too.
+    nothing multiplies each block by its `emphasis` too. Blocks that are `blurred` across bins and
+    cells say as much in every second code, which is all that a metric is learned on.
     """
 
     def __init__(
@@ -35,17 +36,27 @@ class Descriptor:
         blocks: tuple[int, ...],
         scales: tuple[float, ...],
         emphasis: tuple[float, ...],
+        blurred: tuple[int, ...] = (),
         heights: Callable[[], Array],
     ) -> None:
         self.name, self.size, self.width = name, size, sum(blocks)
         self.blocks, self.scales, self.emphasis = blocks, scales, emphasis
-        self._kernel, self._heights = kernel, heights
+        self._kernel, self._heights, self._blurred = kernel, heights, blurred
         self._layout = np.array(blocks, np.int64), np.array(scales, np.float32)
 
     @property
     def heights(self) -> Array:
         """Where in the crop each code is measured, from 0 at the top to 1 at the bottom."""
         return self._heights()
+
+    @property
+    def learned_scales(self) -> Floats:
+        """Each code's weight in learning: its block's scale, or zero if it is left out."""
+        scales = np.repeat(self._layout[1], self.blocks)
+        thinned = np.repeat([i in self._blurred for i in range(len(self.blocks))], self.blocks)
+        # A bin has an odd number of cells, so the even codes make a chequerboard of the two.
+        scales[thinned] *= np.where(np.flatnonzero(thinned) % 2, 0, 2**0.5)
+        return scales
 
     def codes(self, crops: Crops, start: int, stop: int) -> tuple[Bytes, Bools]:
         """The codes (n, width) of crops ``start:stop``, zeros unless usable, and which are."""
@@ -56,7 +67,7 @@ class Descriptor:
         pixels, usable = crops.resized(start, stop, self.size)
         codes = np.empty((len(pixels), self.width), np.uint8)
         getattr(_kernels, self._kernel).describe(pixels, codes)
-        if not all(usable):
+        if not all(usable.tolist()):
             codes[~usable] = 0
         return codes, usable
 
@@ -97,6 +108,7 @@ _BANDS = Descriptor(
     blocks=(2880, 2940, 1215, 735, 1875, 990, 990, 1152),
     scales=(4.6e-4, 5.5e-4, 4.7e-4, 10.9e-4, 5.1e-4, 25.8e-4, 16.6e-4, 1.9e-4),
     emphasis=(1, 2, 2, 0.5, 1.4, 0.5, 0.5, 1.4),  # on the blocks that light changes least
+    blurred=(0, 1, 3, 4),
     heights=_band_heights,
 )
 DESCRIPTORS = {descriptor.name: descriptor for descriptor in (_CELLS, _BANDS)}

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from selfreid._kernels import project
-from selfreid.arrays import Array, Floats, Ints, aligned_bytes, whole_number
+from selfreid.arrays import Array, Bytes, Floats, Ints, aligned_bytes, whole_number
 from selfreid.embedding import rounding
 
 if TYPE_CHECKING:
@@ -47,8 +47,12 @@ class Projection(ABC):
 
     @staticmethod
     def packed(matrix: Array) -> Projection:
-        """For uint8 codes of 0..127, with four bits for each weight, which halves the reading."""
-        return _Quantised(len(_checked(matrix)), matrix.shape[1], *rounding.four_bits(matrix))
+        """For uint8 codes of 0..127, with four bits for each weight, which halves the reading.
+
+        Where every second row is zeros, those codes are not read.
+        """
+        kept, steps = rounding.thinned(_checked(matrix))
+        return _Quantised(len(matrix), matrix.shape[1], *rounding.four_bits(kept), steps)
 
     @staticmethod
     def exact(blocks: Sequence[Array], mix: Array | None = None) -> Projection:
@@ -168,13 +172,16 @@ class _Quantised(_Matrix):
 
     _takes = np.dtype(np.uint8)
 
-    def __init__(self, inputs: int, outputs: int, weights: Array, scales: Floats) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, weights: Array, scales: Floats, steps: Bytes | None = None
+    ) -> None:
         self.inputs, self.outputs, self._scales = inputs, outputs, scales
+        self._steps = np.ones(len(scales), np.uint8) if steps is None else steps
         aligned = weights.ctypes.data % 64 == 0 and weights.flags.c_contiguous
         self._weights = weights if aligned else _padded(weights, weights.dtype, *weights.shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Quantised, (self.inputs, self.outputs, self._weights, self._scales)
+        return _Quantised, (self.inputs, self.outputs, self._weights, self._scales, self._steps)
 
     @classmethod
     def read(cls, stored: Stored, suffix: str) -> _Matrix:
@@ -182,13 +189,24 @@ class _Quantised(_Matrix):
         stored.require(inputs > 0 and outputs > 0, "the projection is empty")
         held = (name for name in _LAYOUTS if name + suffix in stored)
         dtype, multiple, per_byte = _LAYOUTS[name := next(held, "projection_bytes")]
-        groups, columns = -(-inputs // project.GROUP_INPUTS), outputs + -outputs % multiple
+        groups, columns, steps = (
+            -(-inputs // project.GROUP_INPUTS),
+            outputs + -outputs % multiple,
+            None,
+        )
+        if name != "projection_weights":
+            steps = stored.array("projection_steps" + suffix, np.uint8, None)
+            stored.require(
+                set(steps.tolist()) <= {1, 2} and steps[:-1].sum() < groups <= steps.sum(),
+                "the projection's groups do not cover its inputs",
+            )
+            groups = len(steps)
         scales = stored.array("projection_scales" + suffix, np.float32, groups, columns)
         size = project.GROUP_INPUTS * columns // per_byte
         weights = stored.array(name + suffix, dtype, groups, size)
-        if name == "projection_weights":
+        if steps is None:
             weights, scales = rounding.from_panels(weights, scales)
-        return cls(inputs, outputs, weights, scales)
+        return cls(inputs, outputs, weights, scales, steps)
 
     def arrays(self, suffix: str = "_0") -> dict[str, Array]:
         name = "projection_bytes" if self._weights.dtype == np.int8 else "projection_nibbles"
@@ -196,10 +214,11 @@ class _Quantised(_Matrix):
             "projection_shape" + suffix: np.array([self.inputs, self.outputs], np.int64),
             name + suffix: self._weights,
             "projection_scales" + suffix: self._scales,
+            "projection_steps" + suffix: self._steps,
         }
 
     def _fill(self, rows: Array, out: Floats) -> None:
-        project.quantised(rows, self._weights, self._scales, out)
+        project.quantised(rows, self._weights, self._scales, self._steps, out)
 
 
 class _Diagonal(Projection):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from selfreid._kernels import project
-from selfreid.arrays import Array, Floats
+from selfreid.arrays import Array, Bytes, Floats
 
 # The share of a rounding error that is passed to the next input. Neighbouring codes are of
 # overlapping cells, so they rise and fall together, and errors of opposite signs cancel.
@@ -14,6 +14,17 @@ CARRY = 0.5
 # Rounding adds less than one to each.
 MOST_IN_HALF = 258 - 64
 _TINY = np.float32(1e-30)
+
+
+def thinned(matrix: Array) -> tuple[Array, Bytes]:
+    """`matrix` without its odd rows wherever they are zeros, and each group's step of 1 or 2."""
+    used, size = matrix.any(axis=1), project.GROUP_INPUTS
+    rows, steps, start = [], [], 0
+    while start < len(matrix):
+        steps.append(step := 1 if used[start + 1 : start + 2 * size : 2].any() else 2)
+        rows.append(matrix[start : start + step * size : step])
+        start += step * size
+    return np.vstack(rows), np.array(steps, np.uint8)
 
 
 def eight_bits(matrix: Array) -> tuple[Array, Floats]:

@@ -140,10 +140,9 @@ def from_rows(
     if descriptor is None:
         sample = held[index[:: -(-len(index) // 2048)]]
         variance = np.add.reduceat(sample.var(0, np.float64), np.cumsum((0, *blocks[:-1])))
-        per_block = 1 / np.sqrt(np.where(variance > 0, variance, 1))
+        scales = np.repeat(np.where(variance > 0, variance, 1) ** -0.5, blocks).astype(np.float32)
     else:
-        per_block = np.array(descriptor.scales)
-    scales = np.repeat(per_block, blocks).astype(np.float32)
+        scales = descriptor.learned_scales
     person, camera = numbered(person[index]), camera[index]
     return TrainingSet(held, index, person, camera, names, descriptor, blocks, scales)
 

@@ -1,7 +1,7 @@
 # A strip of VECTOR_BYTES output rows is blended vertically, transposed so that its rows lie across
 # the lanes, blended horizontally and transposed back. The channels come apart on the way, for free.
 
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uintptr_t
+from libc.stdint cimport uint8_t, uint16_t, uintptr_t
 from libc.stdlib cimport free, labs, malloc
 from libc.string cimport memcpy
 
@@ -26,7 +26,8 @@ cdef struct Source:
 cdef struct Filter:
     Py_ssize_t taps  # source pixels in each output pixel
     int *first  # per output pixel
-    uint16_t *weights  # `taps` per output pixel, which sum to 256
+    Py_ssize_t size  # of the output
+    uint16_t *weights  # (taps, size); an output pixel's sum to 256
 
 
 cdef inline Py_ssize_t most_taps(Py_ssize_t source, Py_ssize_t size) noexcept nogil:
@@ -41,32 +42,28 @@ cdef inline Py_ssize_t most_taps(Py_ssize_t source, Py_ssize_t size) noexcept no
 
 cdef inline void plan(Filter *f, Py_ssize_t source, Py_ssize_t size) noexcept nogil:
     """Fill in a filter. Positions count in units of which a source pixel has 2 * size."""
-    cdef Py_ssize_t unit = 2 * size, window = 2 * max(source, size)
-    cdef Py_ssize_t i, tap, left, first, covered, before
-    # Multiplying by these gives exact quotients, of dividends below 2 ** 33 and 2 ** 26.
-    cdef double per_unit = 1.0 / unit
-    cdef int64_t per_window = (<int64_t>1 << 44) // window + 1
-    if source == size or source == 2 * size:  # the commonest cases, which need no rounding
-        for i in range(size):
-            f.first[i] = i * f.taps
-        for i in range(source):
-            f.weights[i] = 256 // f.taps
-        return
-    for i in range(size):
-        left = (2 * i + 1) * source - window // 2
-        first = min(<Py_ssize_t>((max(left, 0) + 0.5) * per_unit), source - f.taps)
-        f.first[i] = first
-        before = 0
-        for tap in range(f.taps - 1):
-            covered = min(max((first + tap + 1) * unit - left, 0), window)
-            covered = (256 * covered + window // 2) * per_window >> 44
-            f.weights[i * f.taps + tap] = covered - before
-            before = covered
-        f.weights[(i + 1) * f.taps - 1] = 256 - before
+    cdef double unit = 2 * size, window = 2 * max(source, size), left, covered
+    cdef double per_unit = 1 / unit, per_window = 256 / window
+    cdef int i, tap, taps = f.taps, count = size, last = source - taps
+    cdef int *first = f.first
+    cdef uint16_t *weights = f.weights
+    # The small extra terms make these products round as exact quotients would.
+    for i in range(count):
+        left = (2 * i + 1) * <double>source - window / 2
+        first[i] = min(max(<int>((left + 0.5) * per_unit), 0), last)
+    for tap in range(taps):
+        for i in range(count):
+            left = (2 * i + 1) * <double>source - window / 2
+            covered = ((first[i] + tap + 1) * unit - left) * per_window + 0.500001
+            weights[tap * size + i] = min(max(<int>covered, 0), 256) if tap < taps - 1 else 256
+    for tap in reversed(range(1, taps)):
+        for i in range(count):
+            weights[tap * size + i] -= weights[(tap - 1) * size + i]
 
 
 cdef inline void blend(
-    const uint8_t *source, Py_ssize_t step, const uint16_t *weights, Py_ssize_t taps, uint8_t *out
+    const uint8_t *source, Py_ssize_t step, const uint16_t *weights, Py_ssize_t apart,
+    Py_ssize_t taps, uint8_t *out,
 ) noexcept nogil:
     """One vector: the weighted mean of `taps` vectors that are `step` bytes apart."""
     # `both` sums whole 16-bit lanes and wraps; less the odd bytes' share, it sums the even ones.
@@ -76,26 +73,27 @@ cdef inline void blend(
         store_u8(out, mean_u8(load_u8(source), load_u8(source + step)))
         return
     for tap in range(taps):
-        pair, weight = load_u16(source + tap * step), splat_u16(weights[tap])
+        pair, weight = load_u16(source + tap * step), splat_u16(weights[tap * apart])
         both += pair * weight
         odd += (pair >> 8) * weight
     store_u16(out, ((both - (odd << 8)) >> 8) | (odd & 0xFF00))
 
 
 cdef inline void blend_line(
-    const uint8_t *source, Py_ssize_t step, const uint16_t *weights, Py_ssize_t taps,
-    uint8_t *out, Py_ssize_t length,
+    const uint8_t *source, Py_ssize_t step, const uint16_t *weights, Py_ssize_t apart,
+    Py_ssize_t taps, uint8_t *out, Py_ssize_t length,
 ) noexcept nogil:
     """`blend` along `length` bytes, at least a vector's worth, reading none beyond them."""
     cdef uint16_t[4] held  # a copy that `out` cannot alias, so that it stays in registers
-    cdef Py_ssize_t x = 0
+    cdef Py_ssize_t tap, x = 0, last = length - VECTOR_BYTES
     if taps <= 4:
-        memcpy(held, weights, 2 * taps)
-        weights = held
-    while x < length - VECTOR_BYTES:
-        blend(source + x, step, weights, taps, out + x)
+        for tap in range(taps):
+            held[tap] = weights[tap * apart]
+        weights, apart = held, 1
+    while x < last:
+        blend(source + x, step, weights, apart, taps, out + x)
         x += VECTOR_BYTES
-    blend(source + length - VECTOR_BYTES, step, weights, taps, out + length - VECTOR_BYTES)
+    blend(source + last, step, weights, apart, taps, out + last)
 
 
 cdef inline void blend_lines(
@@ -107,18 +105,18 @@ cdef inline void blend_lines(
     cdef const uint16_t *weights
     cdef Py_ssize_t i
     for i in range(start, start + count):
-        source, weights = lines + f.first[i] * step, f.weights + i * f.taps
+        source, weights = lines + f.first[i] * step, f.weights + i
         # A constant count lets the compiler unroll the commonest filters.
         if f.taps == 1:
             memcpy(out, source, length)
         elif f.taps == 2:
-            blend_line(source, step, weights, 2, out, length)
+            blend_line(source, step, weights, f.size, 2, out, length)
         elif f.taps == 3:
-            blend_line(source, step, weights, 3, out, length)
+            blend_line(source, step, weights, f.size, 3, out, length)
         elif f.taps == 4:
-            blend_line(source, step, weights, 4, out, length)
+            blend_line(source, step, weights, f.size, 4, out, length)
         else:
-            blend_line(source, step, weights, f.taps, out, length)
+            blend_line(source, step, weights, f.size, f.taps, out, length)
         out += out_step
 
 
@@ -201,6 +199,7 @@ cdef inline int resize(Source s, uint8_t *out, Py_ssize_t height, Py_ssize_t wid
         length = max(3 * s.width, VECTOR_BYTES)
     cdef Py_ssize_t padded = (length + 63) & ~63
     cdef Filter down, across
+    down.size, across.size = height, width
     down.taps, across.taps = most_taps(s.height, height), most_taps(s.width, width)
 
     cdef void *memory = malloc(

@@ -9,9 +9,9 @@ from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from selfreid._kernels.simd cimport (
-    LANES, VECTOR_BYTES, dot_bytes, dot_narrow, fma_f32, greater_bits, i32v, load_f32, load_i32,
-    load_u8, lowest_bit, narrowv, prefetch, splat_f32, splat_i32, splat_quad, splat_u8, store_f32,
-    store_i32, store_u8, to_f32, u8v, u16v, widen_dot,
+    LANES, VECTOR_BYTES, dot_bytes, dot_narrow, fma_f32, greater_bits, i32v, load_even, load_f32,
+    load_i32, load_u8, lowest_bit, narrowv, prefetch, splat_f32, splat_i32, splat_quad, splat_u8,
+    store_f32, store_i32, store_u8, to_f32, u8v, u16v, widen_dot,
 )
 
 cdef enum:
@@ -110,18 +110,23 @@ cdef inline void add_byte_tiles(
 
 
 cdef inline void add_byte_group(
-    const uint8_t *codes, Py_ssize_t count, const uint8_t *weights, int kind, const float *scales,
-    Py_ssize_t columns, float *sums,
+    const uint8_t *codes, Py_ssize_t count, bint thin, const uint8_t *weights, int kind,
+    const float *scales, Py_ssize_t columns, float *sums,
 ) noexcept nogil:
     """Add one group of one row. Histograms are sparse, so quads of zeros are skipped."""
-    cdef uint8_t[GROUP] last
+    cdef uint8_t[2 * GROUP] last
+    cdef uint8_t[GROUP] even
     cdef uint32_t[LANES] lanes
     cdef narrowv surplus = <narrowv>splat_i32(0)
     cdef Inputs x = Inputs(codes, 0, 0)
     cdef int v
-    if count < GROUP:
-        memset(last, 0, GROUP)
+    if count < GROUP << thin:
+        memset(last, 0, 2 * GROUP)
         x.codes = <uint8_t *>memcpy(last, codes, count)
+    if thin:
+        for v from 0 <= v < GROUP by VECTOR_BYTES:
+            store_u8(even + v, load_even(x.codes + 2 * v))
+        x.codes = even
     for v in range(QUADS // LANES):
         x.live |= <uint32_t>greater_bits(
             to_f32(load_i32(x.codes + v * VECTOR_BYTES)), splat_f32(0)
