@@ -27,6 +27,6 @@ def normalise(rows, in_place=False):
 def unpacked(nibbles, scales, steps):
     """The matrix that weights of four bits stand for. A step of 2 leaves out rows of zeros."""
     quads = nibbles.reshape(len(scales), 32, -1, 4).swapaxes(2, 3).reshape(len(scales), 128, -1)
-    groups = (np.dstack([quads & 15, quads >> 4]) - 8.0) * scales[:, None]
+    groups = np.dstack([(quads & 15) - 8.0, quads.view(np.int8) >> 4]) * scales[:, None]
     spread = [np.kron(group, np.eye(step, 1)) for group, step in zip(groups, steps, strict=True)]
     return np.vstack(spread)

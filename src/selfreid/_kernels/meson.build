@@ -21,7 +21,8 @@ directives = [
 ]
 # Contraction is off so that a sum rounds the same wherever it is inlined; `fma` asks for it.
 c_args = ['-fno-math-errno', '-ffp-contract=off', '-Wno-psabi']
-# Cython returns an unset struct along with an exception.
+# Cython returns an unset struct along with an exception, and emits helpers that it never calls.
+c_args += '-Wno-unused-function'
 c_args += meson.get_compiler('c').get_supported_arguments('-Wno-maybe-uninitialized')
 c_args += '-DNPY_NO_DEPRECATED_API=NPY_1_25_API_VERSION'
 

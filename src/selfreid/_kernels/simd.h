@@ -131,22 +131,14 @@ PRIMITIVE u16v add_byte_pairs(u8v a) { return vpaddlq_u8(a); }
 PRIMITIVE u8v look_up(uint64_t table, u8v index) { return vqtbl1q_u8((u8v)vdupq_n_u64(table), index); }
 #endif
 
-/* dot_bytes adds to each lane the sum of four products of `small` (0..127) and `s` (int8).
- * dot_narrow is the same in the CPU's quickest form, which widen_dot turns into 32-bit sums. That
- * form may keep the sum over bytes 0, 1 and the sum over bytes 2, 3 apart, each modulo 2^16. */
-#if defined(__AVX2__) && !defined(AVX512)
-typedef u16v narrowv;
-PRIMITIVE narrowv dot_narrow(narrowv sum, u8v small, u8v s) {
-    return sum + (u16v)_mm256_maddubs_epi16((native)small, (native)s);
-}
-PRIMITIVE i32v widen_dot(narrowv sum) { return add_short_pairs((i16v)sum); }
-PRIMITIVE i32v dot_bytes(i32v sum, u8v small, u8v s) { return sum + widen_dot(dot_narrow((u16v){0}, small, s)); }
-#else
+/* dot_bytes adds to each lane the sum of four products of `small` (0..127) and `s` (int8). */
 PRIMITIVE i32v dot_bytes(i32v sum, u8v small, u8v s) {
 #if defined(AVX512)
     /* Through the intrinsic, GCC copies the sum to another register and back at every step. */
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(small), "v"(s));
     return sum;
+#elif defined(__AVX2__)
+    return sum + add_short_pairs((i16v)_mm256_maddubs_epi16((native)small, (native)s));
 #elif defined(X86)
     return sum + dot_shorts((i16v)((u16v)small & 255), (i16v)((u16v)s << 8) >> 8)
                + dot_shorts((i16v)((u16v)small >> 8), (i16v)s >> 8);
@@ -157,9 +149,37 @@ PRIMITIVE i32v dot_bytes(i32v sum, u8v small, u8v s) {
     return vpadalq_s16(sum, vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b)));
 #endif
 }
+
+/* dot_narrow is dot_bytes in the CPU's quickest form, which widen_dot turns into 32-bit sums. That
+ * form may keep the sum over bytes 0, 1 and the sum over bytes 2, 3 apart, each modulo 2^16.
+ * narrow_of codes two such sums in 32 bits, and splat_narrow starts every lane from them. */
+#if !defined(X86) && !defined(__ARM_FEATURE_DOTPROD)
+typedef struct { i16v low, high; } narrowv;
+PRIMITIVE narrowv dot_narrow(narrowv sum, u8v small, u8v s) {
+    int8x16_t a = (int8x16_t)small, b = (int8x16_t)s;
+    return (narrowv){vmlal_s8(sum.low, vget_low_s8(a), vget_low_s8(b)), vmlal_high_s8(sum.high, a, b)};
+}
+PRIMITIVE i32v widen_dot(narrowv sum) { return vpaddlq_s16(vpaddq_s16(sum.low, sum.high)); }
+PRIMITIVE int32_t narrow_of(int a, int b) { return (uint16_t)a | (uint32_t)b << 16; }
+PRIMITIVE narrowv splat_narrow(int32_t x) {
+    i16v apart = vzip1q_s16((i16v)splat_i32(x), splat_i16(0));
+    return (narrowv){apart, apart};
+}
+#else
+#if defined(__AVX2__) && !defined(AVX512)
+typedef u16v narrowv;
+PRIMITIVE narrowv dot_narrow(narrowv sum, u8v small, u8v s) {
+    return sum + (u16v)_mm256_maddubs_epi16((native)small, (native)s);
+}
+PRIMITIVE i32v widen_dot(narrowv sum) { return add_short_pairs((i16v)sum); }
+PRIMITIVE int32_t narrow_of(int a, int b) { return (uint16_t)a | (uint32_t)b << 16; }
+#else
 typedef i32v narrowv;
 PRIMITIVE narrowv dot_narrow(narrowv sum, u8v small, u8v s) { return dot_bytes(sum, small, s); }
 PRIMITIVE i32v widen_dot(narrowv sum) { return sum; }
+PRIMITIVE int32_t narrow_of(int a, int b) { return a + b; }
+#endif
+PRIMITIVE narrowv splat_narrow(int32_t x) { return (narrowv)splat_i32(x); }
 #endif
 
 /* greater_bits has bit i set where a[i] > b[i]. store_places writes `first` plus the place of each

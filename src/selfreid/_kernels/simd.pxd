@@ -68,6 +68,8 @@ cdef extern from "simd.h" nogil:
     f32v load_first(const float *p, int n)
     void store_sums(float *out, f32v a, f32v b, f32v c, f32v d)
     narrowv dot_narrow(narrowv total, u8v small, u8v s)
+    narrowv splat_narrow(int first)
+    int narrow_of(int a, int b)
     i32v widen_dot(narrowv total)
     i32v round_i32(f32v a)
     int store_places(int *out, unsigned int bits, int first)

@@ -18,7 +18,7 @@ _TINY = np.float32(1e-30)
 
 def thinned(matrix: Array) -> tuple[Array, Bytes]:
     """`matrix` without its odd rows wherever they are zeros, and each group's step of 1 or 2."""
-    used, size = matrix.any(axis=1), project.GROUP_INPUTS
+    used, size = np.asarray(matrix.any(axis=1)), project.GROUP_INPUTS
     rows, steps, start = [], [], 0
     while start < len(matrix):
         steps.append(step := 1 if used[start + 1 : start + 2 * size : 2].any() else 2)
@@ -42,12 +42,13 @@ def four_bits(matrix: Array) -> tuple[Array, Floats]:
     both_signs = sizes.reshape(in_quads).sum(axis=(1, 3))
     one_sign = (both_signs + np.abs(groups.reshape(in_quads).sum(axis=(1, 3)))) / 2
     scales = np.maximum(sizes.max(axis=1) / 7, one_sign.max(axis=1) / MOST_IN_HALF).clip(_TINY)
-    nibbles, error = np.empty(groups.shape, np.uint8), np.zeros_like(scales)
+    nibbles, error = np.empty(groups.shape, np.int8), np.zeros_like(scales)
     for i in range(size):
         wanted = groups[:, i] / scales + CARRY * error
         rounded = np.rint(wanted).clip(-7, 7)
-        nibbles[:, i], error = rounded + 8, wanted - rounded
-    return _by_quad(nibbles[..., : columns // 2] | nibbles[..., columns // 2 :] << 4), scales
+        nibbles[:, i], error = rounded, wanted - rounded
+    packed = nibbles[..., : columns // 2] + 16 * nibbles[..., columns // 2 :] + 8
+    return _by_quad(packed).view(np.uint8), scales
 
 
 def from_panels(weights: Array, scales: Floats) -> tuple[Array, Floats]:

@@ -176,23 +176,8 @@ cdef inline Source pack(Source s, uint8_t *out, Py_ssize_t step) noexcept nogil:
     return Source(out, s.height, s.width, step, 3, 1)
 
 
-cdef inline void split_channels(
-    const uint8_t *pixels, Py_ssize_t count, uint8_t *first, uint8_t *second, uint8_t *third
-) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        first[i], second[i], third[i] = pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]
-
-
 cdef inline int resize(Source s, uint8_t *out, Py_ssize_t height, Py_ssize_t width) except -1 nogil:
     cdef Py_ssize_t area = height * width
-    if s.height == height and s.width == width and s.row == 3 * width and s.pixel == 3:
-        if labs(s.channel) == 1:
-            split_channels(
-                s.red + s.channel - 1, area, out + area - s.channel * area, out + area,
-                out + area + s.channel * area,
-            )
-            return 0
     cdef Py_ssize_t length = (s.width - 1) * labs(s.pixel) + 3  # of a row
     cdef bint in_place = labs(s.channel) == 1 and VECTOR_BYTES <= length <= WIDEST_PIXEL * s.width
     if not in_place:

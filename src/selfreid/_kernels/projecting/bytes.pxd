@@ -1,17 +1,17 @@
 # Codes times weights of eight bits or of four.
 #
-# One row is bound by reading the weights, so those of four bits are PACKED: each plus 8, the first
-# half of the columns in the low nibbles and the second half in the high ones. For many rows a group
-# is unpacked first, to SMALL bytes. Both are summed by `dot_narrow`, so whoever rounds them must
-# keep the true sum over each half of a group's inputs within 16 bits.
+# One row is bound by reading the weights, so those of four bits are PACKED: a signed byte is 16
+# times a weight of the second half of the columns, plus one of the first half, plus 8. For many
+# rows a group is unpacked first, to SMALL bytes. They are summed by `dot_narrow`, so whoever rounds
+# them must keep the true sum over each half of a group's inputs within 16 bits.
 
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from selfreid._kernels.simd cimport (
     LANES, VECTOR_BYTES, dot_bytes, dot_narrow, fma_f32, greater_bits, i32v, load_even, load_f32,
-    load_i32, load_u8, lowest_bit, narrowv, prefetch, splat_f32, splat_i32, splat_quad, splat_u8,
-    store_f32, store_i32, store_u8, to_f32, u8v, u16v, widen_dot,
+    load_i32, load_u8, lowest_bit, narrow_of, narrowv, prefetch, splat_f32, splat_i32, splat_narrow,
+    splat_quad, store_f32, store_u8, to_f32, u8v, u16v, widen_dot,
 )
 
 cdef enum:
@@ -23,22 +23,14 @@ cdef enum:
     QUADS = 32  # runs of four inputs that share a scale; one bit each in a 32-bit mask
     GROUP = 4 * QUADS
     TILE = 12  # vectors of sums, which with their operands fill AVX2's 16 registers
-    MANY_ROWS = 4
+    MANY_ROWS = 4 + 28 * (LANES // 16)  # that repay unpacking, which saves little on AVX-512
     AHEAD = 2048  # bytes of weights that are fetched early
 
 
 cdef struct Inputs:
     const uint8_t *codes
     uint32_t live  # a bit for each quad that is not all zeros
-    int surplus  # what the 8 in PACKED weights adds to a narrow sum
-
-
-cdef inline u8v low_nibbles(u8v packed) noexcept nogil:
-    return packed & 15
-
-
-cdef inline u8v high_nibbles(u8v packed) noexcept nogil:
-    return <u8v>(<u16v>packed >> 4) & 15
+    int wide, narrow  # where sums start: for PACKED weights, at what cancels the 8
 
 
 cdef inline uint8_t *unpack(const uint8_t *packed, Py_ssize_t columns, uint8_t *out) noexcept nogil:
@@ -48,8 +40,8 @@ cdef inline uint8_t *unpack(const uint8_t *packed, Py_ssize_t columns, uint8_t *
         for j from 0 <= j < half by VECTOR_BYTES:
             prefetch(packed + (quad + QUADS) * half + j)
             both = load_u8(packed + quad * half + j)
-            store_u8(out + 2 * quad * half + j, low_nibbles(both) - 8)
-            store_u8(out + 2 * quad * half + half + j, high_nibbles(both) - 8)
+            store_u8(out + 2 * quad * half + j, (both & 15) - 8)
+            store_u8(out + (2 * quad + 1) * half + j, (<u8v>(<u16v>both >> 4) & 15 ^ 8) - 8)
     return out
 
 
@@ -64,31 +56,33 @@ cdef inline void add_byte_tile(
     cdef const uint8_t *quad
     cdef Py_ssize_t at
     cdef int v, loads = vectors // 2 if kind == PACKED else vectors
-    for v in range(vectors):
-        wide[v], narrow[v] = splat_i32(0), <narrowv>splat_i32(0)
+    for v in range(loads):
+        wide[v], narrow[v] = splat_i32(x.wide), splat_narrow(x.narrow)
     while x.live:
         at = lowest_bit(x.live)
         x.live &= x.live - 1
         codes = splat_quad(x.codes + 4 * at)
         quad = weights + at * columns * (2 if kind == PACKED else 4)
         for v in range(loads):
-            if kind != SMALL and v * VECTOR_BYTES % 64 == 0:
+            if kind != SMALL and v * VECTOR_BYTES % 64 == 0 and (kind == BYTES or LANES < 16):
                 prefetch(quad + v * VECTOR_BYTES + AHEAD)
             loaded = load_u8(quad + v * VECTOR_BYTES)
-            if kind == BYTES:
+            if kind != SMALL:
                 wide[v] = dot_bytes(wide[v], codes, loaded)
-            elif kind == SMALL:
+            if kind == PACKED:
+                loaded &= 15
+            if kind != BYTES:
                 narrow[v] = dot_narrow(narrow[v], codes, loaded)
-            else:
-                narrow[v] = dot_narrow(narrow[v], codes, low_nibbles(loaded))
-                narrow[loads + v] = dot_narrow(narrow[loads + v], codes, high_nibbles(loaded))
-    for v in range(vectors):
+    for v in range(loads):
+        at = v * LANES
+        add_scaled(wide[v] if kind == BYTES else widen_dot(narrow[v]), scales + at, sums + at)
         if kind == PACKED:
-            narrow[v] -= <narrowv>splat_i32(x.surplus)
-        if kind != BYTES:
-            wide[v] = widen_dot(narrow[v])
-        at = v * LANES if v < loads else columns // 2 + (v - loads) * LANES
-        store_f32(sums + at, fma_f32(to_f32(wide[v]), load_f32(scales + at), load_f32(sums + at)))
+            at += columns // 2
+            add_scaled((wide[v] - widen_dot(narrow[v])) >> 4, scales + at, sums + at)
+
+
+cdef inline void add_scaled(i32v whole, const float *scales, float *sums) noexcept nogil:
+    store_f32(sums, fma_f32(to_f32(whole), load_f32(scales), load_f32(sums)))
 
 
 cdef inline void add_byte_tiles(
@@ -116,10 +110,9 @@ cdef inline void add_byte_group(
     """Add one group of one row. Histograms are sparse, so quads of zeros are skipped."""
     cdef uint8_t[2 * GROUP] last
     cdef uint8_t[GROUP] even
-    cdef uint32_t[LANES] lanes
-    cdef narrowv surplus = <narrowv>splat_i32(0)
-    cdef Inputs x = Inputs(codes, 0, 0)
-    cdef int v
+    cdef Inputs x = Inputs(codes, 0, 0, 0)
+    cdef uint32_t quad, halves = 0
+    cdef int v, first, second
     if count < GROUP << thin:
         memset(last, 0, 2 * GROUP)
         x.codes = <uint8_t *>memcpy(last, codes, count)
@@ -136,9 +129,9 @@ cdef inline void add_byte_group(
     elif kind == SMALL:
         add_byte_tiles(x, weights, SMALL, scales, columns, sums)
     else:
-        for v in range(QUADS // LANES):
-            surplus = dot_narrow(surplus, load_u8(x.codes + v * VECTOR_BYTES), splat_u8(8))
-        store_i32(lanes, <i32v>surplus)
-        for v in range(LANES):  # 8 * 127 * 64 is under 2^16, so no half carries into the other
-            x.surplus += lanes[v]
+        for v in range(QUADS):
+            memcpy(&quad, x.codes + 4 * v, 4)
+            halves += (quad & 0xFF00FF) + (quad >> 8 & 0xFF00FF)
+        first, second = halves & 0xFFFF, halves >> 16
+        x.wide, x.narrow = -8 * (first + second), narrow_of(-8 * first, -8 * second)
         add_byte_tiles(x, weights, PACKED, scales, columns, sums)

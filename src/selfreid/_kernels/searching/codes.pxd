@@ -8,9 +8,9 @@
 # by Cauchy-Schwarz, where length is |c + d| and error is |d|. The gallery's largest length and
 # error stand in for each row's own, so all but c_p.c_g is one number per probe: its `slack`.
 #
-# `dot_narrow` sums modulo 2^16, which doubles its speed on AVX2. A sum covers half of the
-# dimensions of one segment. Scales limit the lengths of those in a row's code and in a probe's, so
-# that their product, and thus the true sum, is within +-32,760 and is recovered whatever wrapped.
+# `dot_narrow` may sum modulo 2^16, which doubles its speed on AVX2 and plain NEON. A sum covers
+# half of the dimensions of one segment. Scales limit the lengths of those in a row's code and in a
+# probe's, so that their product, and thus the true sum, is within +-32,760 whatever has wrapped.
 
 from libc.math cimport sqrtf
 from libc.string cimport memcpy
@@ -18,8 +18,8 @@ from libc.string cimport memcpy
 from selfreid._kernels.searching.metric cimport load_some
 from selfreid._kernels.simd cimport (
     LANES, VECTOR_BYTES, dot_narrow, f32v, fma_f32, i32v, load_f32, load_i32, load_u8, max_f32,
-    narrowv, prefetch, round_i32, splat_f32, splat_i32, splat_quad, splat_u8, store_f32, store_i32,
-    store_sums, to_f32, u8v, widen_dot,
+    narrow_of, narrowv, prefetch, round_i32, splat_f32, splat_narrow, splat_quad, store_f32,
+    store_i32, store_sums, to_f32, u8v, widen_dot,
 )
 
 cdef enum:
@@ -124,15 +124,14 @@ cdef inline void encode_probe(
 ) noexcept nogil:
     """`worst` holds the largest length and error among the rows that the probe will meet."""
     cdef Code code = encode(x, width, scale_of(x, width, False), False, <unsigned char *>out.codes)
-    cdef int lanes[LANES]
-    cdef narrowv total
+    cdef int a, b
     cdef Py_ssize_t i, at, segment = segment_of(width)
     for i in range(segments_in(width)):
-        total = <narrowv>splat_i32(0)
+        a = b = 0
         for at from i * segment <= at < min((i + 1) * segment, width) by 4:
-            total = dot_narrow(total, splat_u8(ROW_ZERO), -splat_quad(out.codes + at))
-        store_i32(lanes, <i32v>total)
-        out.starts[i] = lanes[0]
+            a -= out.codes[at] + out.codes[at + 1]
+            b -= out.codes[at + 2] + out.codes[at + 3]
+        out.starts[i] = narrow_of(ROW_ZERO * a, ROW_ZERO * b)
     # Any float32 sum of `width` products, the exact distance's included, is off by less than
     # `rounding` / 4 times the two lengths. The final 1 covers underflow.
     cdef double rounding = (width + 64.0) / (1 << 22)
@@ -178,7 +177,7 @@ cdef inline void code_tiles(
             end = quad + min(segment >> 2, steps - start * (segment >> 2))
             for i in range(count):
                 for j in range(2 * streams):
-                    sums[i][j] = <narrowv>splat_i32(probes[i].starts[start])
+                    sums[i][j] = splat_narrow(probes[i].starts[start])
             while True:
                 for j in range(2 * streams):
                     vectors[j] = load_u8(codes + (j >> 1) * apart + (j & 1) * VECTOR_BYTES)
