@@ -158,11 +158,13 @@ def _assemble(
     varied = projected_noise(descriptor, projection) if descriptor else parts - offsets[which]
     means = CameraMeans(training.camera_names, offsets, varied.var(axis=0).sum())
     embedded = steps.global_embeddings(parts, offsets, which, width, unit=True)
+    references, neighbours = choose_references(training.person, embedded, settings.seed)
     space = Space(
         width,
         unit=True,
         categories=categories,
         alpha=settings.alpha if categories else 1,
-        references=choose_references(training, embedded, settings.seed),
+        references=references,
+        neighbours=neighbours,
     )
     return Embedder(training.blocks, projection, means, space), embedded
