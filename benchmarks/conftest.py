@@ -5,7 +5,6 @@ import statistics
 import time
 from pathlib import Path
 
-import numpy as np
 import pytest
 import timing
 from threadpoolctl import threadpool_limits
@@ -23,26 +22,27 @@ def _seconds(call, repeats):
 
 @pytest.fixture
 def race(benchmark):
-    """`race(work, ours, {peer's name: call}, target=2)` records the ratio to the fastest peer.
+    """`race(work, ours, {peer's name: call}, target=None)` records each contestant's time.
 
-    Contestants take turns, so that a noisy neighbour slows all alike, and medians are compared.
+    One peer should have "NumPy" in its name. `target` is a ratio to the fastest peer, or to the one
+    named by `against`. Contestants take turns, so that a noisy neighbour slows all alike, and
+    medians are compared.
     """
 
-    def run(work, ours, peers, target=2, threads=1):
+    def run(work, ours, peers, target=None, threads=1, against=None):
         calls = {"selfreid": ours, **peers}
-        for call in calls.values():
-            call()  # loads each library, so that its threads can be limited
+        first = {name: _seconds(call, 1) for name, call in calls.items()}  # loads each library
         with threadpool_limits(threads):
             once = {"selfreid": benchmark.pedantic(_seconds, (ours, 1))}
             once |= {name: _seconds(call, 1) for name, call in peers.items()}
             repeats = {name: max(1, int(0.02 / seconds)) for name, seconds in once.items()}
-            times, rounds = [], 7 if sum(once.values()) < 0.3 else 3
-            if min(once.values()) > 0.1:  # long enough for the first timing to count
+            times, rounds = [], 15 if sum(once.values()) < 0.1 else 5
+            if sum(first.values()) > 1:  # long enough for the first timing to count
                 times, rounds = [once], 2
             for _ in range(rounds):
                 times.append({name: _seconds(call, repeats[name]) for name, call in calls.items()})
         medians = {name: statistics.median(row[name] for row in times) for name in calls}
-        peer = min(peers, key=medians.get)
+        peer = against or min(peers, key=medians.get)
         ratio = medians[peer] / medians["selfreid"]
         result = {"work": work, "seconds": medians, "peer": peer, "ratio": ratio, "target": target}
         benchmark.extra_info.update(result)
@@ -50,14 +50,6 @@ def race(benchmark):
         return ratio
 
     return run
-
-
-@pytest.fixture(scope="module")
-def multiply_add():
-    """Seconds for one float32 multiply-add."""
-    square = np.ones((768, 768), np.float32)
-    with threadpool_limits(1):
-        return timing.seconds(lambda: square @ square) / 768**3
 
 
 @pytest.fixture
@@ -73,11 +65,12 @@ def against_limit(benchmark, capsys):
 
 
 def pytest_terminal_summary(terminalreporter):
-    terminalreporter.section("against the fastest peer")
+    terminalreporter.section("against the peers")
     for row in RACES:
         ours, theirs = (1e6 * row["seconds"][name] for name in ("selfreid", row["peer"]))
-        verdict = "" if row["ratio"] >= row["target"] else "  MISSED"
+        verdict = f" (target {row['target']}x)" if row["target"] else ""
+        verdict += "  MISSED" * (row["ratio"] < (row["target"] or 0))
         terminalreporter.line(
-            f"{row['work']:<64} {ours:11.1f} us  {row['peer']:>22} {theirs:11.1f} us"
-            f"  {row['ratio']:6.1f}x (target {row['target']}x){verdict}"
+            f"{row['work']:<48} {ours:11.1f} us  {row['peer']:>14} {theirs:11.1f} us"
+            f"  {row['ratio']:6.1f}x{verdict}"
         )

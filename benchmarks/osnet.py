@@ -2,7 +2,7 @@
 
     pip install onnx
     python benchmarks/osnet.py osnet.onnx
-    SELFREID_ONNX=osnet.onnx pytest benchmarks/test_embed.py
+    SELFREID_ONNX=osnet.onnx pytest benchmarks/test_embedding.py
 
 The architecture is that of Zhou et al., "Omni-Scale Feature Learning for Person
 Re-Identification", ICCV 2019, for 256 x 128 crops, with batch norm folded into the convolutions.

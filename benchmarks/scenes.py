@@ -17,7 +17,10 @@ np.empty(30 << 20, np.uint8)
 def fitted(preset, dim=None):
     """A model of 300 synthetic people, which is enough for it to have all its dimensions."""
     model = selfreid.Model.preset(preset, **({"dim": dim} if dim else {}))
-    return model.fit(*synthetic.people(300), color="rgb", thresholds=False, progress=False)
+    crops, ids, cameras = synthetic.people(300)
+    if preset == "paper":  # wrong labels make some people hard, so that there are two categories
+        ids = np.where((ids < 60) & (cameras == 1), (ids + 1) % 60, ids)
+    return model.fit(crops, ids, cameras, color="rgb", thresholds=False, progress=False)
 
 
 def crops(sizes):

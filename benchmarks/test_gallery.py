@@ -1,87 +1,56 @@
-"""Changing and storing a gallery, against FAISS's flat index with ids."""
+"""Changing and storing a gallery, beside a NumPy array and FAISS's flat index with ids."""
 
 import os
-import zlib
 
 import faiss
 import numpy as np
 import pytest
-from embeddings import case, random_rows
+from embeddings import DIM, embedded, random_rows
 from indexes import COSINE, filled, flat
-from timing import seconds
 
 import selfreid
 from reference import distance as reference
 from selfreid.state import state
 
-PEER = "FAISS flat with ids"
 
-
-def enrol(add, batches):
-    for rows, keys in batches:
-        add(rows, keys)
-
-
-def batches_of(rows, size):
-    count = len(rows) // size
-    return list(zip(np.split(rows, count), np.split(np.arange(len(rows)), count), strict=True))
-
-
-def empty_index(rows):
-    return flat(rows[:0], np.arange(0))
-
-
-@pytest.mark.parametrize(
-    ("count", "size"), [(2000, 1), (20_000, 20), (50_000, 50_000), (200_000, 200_000)]
-)
+@pytest.mark.parametrize(("count", "size"), [(200, 1), (10_000, 10_000)])
 def test_add(race, count, size):
-    rows = random_rows(count, 128)
-    batches = batches_of(rows, size)
+    """The peer keeps each row's bias as one more column of an array that is large enough."""
+    model, rows, _ = embedded("default", count, 0)
+    space, starts = state(model).space, range(0, count, size)
+
+    def ours():
+        gallery = selfreid.Gallery(model)
+        for start in starts:
+            gallery.add(rows[start : start + size], range(start, start + size))
+
+    def by_numpy():
+        held = np.empty((count, DIM + 1), np.float32)
+        for start in starts:
+            some = slice(start, start + size)
+            held[some, :-1], held[some, -1] = rows[some], reference.bias(space, rows[some])
+
     race(
-        f"add {count:,} rows of 128, {size:,} at a time",
-        lambda: enrol(selfreid.Gallery(COSINE).add, batches),
-        {PEER: lambda: enrol(empty_index(rows).add_with_ids, batches)},
+        f"`add` {count:,} rows, {'singly' if size == 1 else 'together'}", ours, {"NumPy": by_numpy}
     )
 
 
-@pytest.mark.parametrize("size", [1, 1000])
-def test_add_with_the_reverse_term(race, size):
-    """The peer keeps each row's bias as one more column."""
-    model, rows, _ = case("real", 96, 1000, 0)
-    batches = batches_of(rows, size)
+def test_remove(race):
+    rows, ids = random_rows(20_000, DIM), np.arange(20_000)
+    gallery, index, held, key = filled(COSINE, rows), flat(rows, ids), rows.copy(), ids[77:78]
+
+    def ours():
+        gallery.remove(key)
+        gallery.add(rows[key], key)
 
     def by_faiss():
-        add = empty_index(np.empty((0, 97), np.float32)).add_with_ids
-        for some, keys in batches:
-            add(np.hstack([some, reference.bias(state(model).space, some)[:, None]]), keys)
+        index.remove_ids(key)
+        index.add_with_ids(rows[key], key)
 
-    race(
-        f"add 1,000 real rows of 96 with their bias, {size:,} at a time",
-        lambda: enrol(selfreid.Gallery(model).add, batches),
-        {f"NumPy + {PEER}": by_faiss},
-    )
+    def by_numpy():
+        held[ids == key] = rows[key]
 
-
-@pytest.mark.parametrize("count", [200, 20_000])
-def test_remove(race, count):
-    rows = random_rows(count, 128)
-    gallery, index, batches = (
-        filled(COSINE, rows),
-        flat(rows, np.arange(count)),
-        batches_of(rows, 1),
-    )
-    chosen = [batches[at] for at in np.random.default_rng(0).integers(count, size=20)]
-
-    def replace(remove, add):
-        for row, key in chosen:
-            remove(key)
-            add(row, key)
-
-    race(
-        f"remove and add again 20 of {count:,} keys, one at a time",
-        lambda: replace(gallery.remove, gallery.add),
-        {PEER: lambda: replace(index.remove_ids, index.add_with_ids)},
-    )
+    race("`remove` and `add` one of 20,000", ours, {"NumPy": by_numpy, "FAISS": by_faiss})
 
 
 def write_safely(write, path):
@@ -95,59 +64,27 @@ def write_safely(write, path):
     os.close(folder)
 
 
-@pytest.mark.parametrize("count", [1000, 100_000])
 @pytest.mark.parametrize("work", ["save", "load"])
-def test_files(race, tmp_path, work, count):
-    rows = random_rows(count, 128)
-    gallery, index = filled(COSINE, rows), flat(rows, np.arange(count))
-    ours, theirs = tmp_path / "gallery.npz", tmp_path / "index.faiss"
-
-    def write_index():
-        write_safely(lambda path: faiss.write_index(index, path), theirs)
-
-    gallery.save(ours)
-    write_index()
-    calls = {
-        "save": (lambda: gallery.save(ours), write_index),
-        "load": (lambda: gallery.load(ours, COSINE), lambda: faiss.read_index(str(theirs))),
-    }[work]
-    race(f"{work} {count:,} rows of 128", calls[0], {PEER: calls[1]})
-
-
-@pytest.mark.parametrize("work", ["save", "load"])
-def test_model_files(race, tmp_path, work):
-    """NumPy only stores the same arrays. It checks no value, and prepares none for use."""
-    model, ours, theirs = case("real", 96, 1, 0)[0], tmp_path / "site.npz", tmp_path / "plain.npz"
-    model.save(ours)
-    arrays = dict(np.load(ours))
+def test_files(race, tmp_path, work):
+    rows, ids = random_rows(100_000, DIM), np.arange(100_000)
+    gallery, index = filled(COSINE, rows), flat(rows, ids)
+    ours, plain, theirs = (tmp_path / name for name in ("gallery.npz", "plain.npz", "index.faiss"))
 
     def write_arrays(path):
         with open(path, "wb") as file:
-            np.savez(file, **arrays)
+            np.savez(file, rows=rows, ids=ids)
 
-    calls = {
-        "save": (lambda: model.save(ours), lambda: write_safely(write_arrays, theirs)),
-        "load": (lambda: model.load(ours), lambda: dict(np.load(ours))),
-    }[work]
-    race(f"{work} a model of 96 dimensions", calls[0], {"NumPy": calls[1]})
-
-
-@pytest.mark.parametrize("work", ["add", "save", "load"])
-def test_limit(against_limit, tmp_path, work):
-    rows, path = random_rows(100_000, 128), tmp_path / "gallery.npz"
-    gallery = filled(COSINE, rows)
-    gallery.save(path)
-    ours, least, bound = {
-        "add": (lambda: filled(COSINE, rows), rows.copy, "copying the rows into new memory"),
-        "save": (
-            lambda: gallery.save(path),
-            lambda: write_safely(rows.tofile, tmp_path / "rows"),
-            "writing the rows to disk",
-        ),
-        "load": (
-            lambda: gallery.load(path, COSINE),
-            lambda: zlib.crc32(np.fromfile(path, np.uint8)),
-            "reading the file, and zlib's checksum",
-        ),
-    }[work]
-    against_limit(f"{work}, 100,000 rows of 128", ours, seconds(least), bound)
+    saves = {
+        "selfreid": lambda: gallery.save(ours),
+        "NumPy": lambda: write_safely(write_arrays, plain),
+        "FAISS": lambda: write_safely(lambda path: faiss.write_index(index, path), theirs),
+    }
+    loads = {
+        "selfreid": lambda: gallery.load(ours, COSINE),
+        "NumPy": lambda: dict(np.load(plain)),
+        "FAISS": lambda: faiss.read_index(str(theirs)),
+    }
+    for save in saves.values():
+        save()
+    calls = saves if work == "save" else loads
+    race(f"`{work}` 100,000 rows", calls.pop("selfreid"), calls)

@@ -39,8 +39,6 @@ SMALLEST = {
     "osnet": "",
     "paper_figures": "--trials 1",
 }
-# Methods that the library's own modules call, and users do not.
-BETWEEN_MODULES = {"adopt", "check_fingerprint", "space", "strangers"}
 SCRIPTS = dict(re.findall(r"python benchmarks/(\w+)\.py([^`\n#&]*)", MANUAL))
 
 
@@ -151,14 +149,14 @@ def test_the_report_rewrites_a_copy_of_the_speed_page(tmp_path):
             pytest.skip(f"needs {package}, of the bench extra")
     for folder in ("benchmarks", "docs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    one = ["benchmarks/test_score.py", "-k", "316"]
+    one = ["benchmarks/test_evaluation.py", "-k", "316"]
     for words in (
         ["-m", "pytest", *one, "--benchmark-json=results.json"],
         ["benchmarks/report.py", "results.json"],
     ):
         subprocess.check_call([sys.executable, *words], cwd=tmp_path)
     page = (tmp_path / "docs" / "speed.md").read_text()
-    assert "\n| score" in page and "\n| embed" not in page
+    assert "\n|`score`" in page and "\n|`embed`" not in page
 
 
 def test_the_sql_is_the_examples():
@@ -189,7 +187,7 @@ def documented(name, member):
 def test_the_api_page_has_every_public_signature(name):
     public, page = getattr(selfreid, name), (ROOT / "docs" / "api.md").read_text()
     assert documented(name, public) in page
-    for member in vars(public).keys() - BETWEEN_MODULES if isinstance(public, type) else ():
+    for member in vars(public) if isinstance(public, type) else ():
         assert member[0] == "_" or documented(f"{name}.{member}", getattr(public, member)) in page
 
 

@@ -2,21 +2,21 @@
 
     python -m reference.commands COMMAND ARGUMENT...
 
-It fits once, with no search of settings and no thresholds, and checks no input. A model is "none",
-an ONNX network, or a matrix in a .npy file. Each library is imported only by a job that needs it.
+It fits once, with no search of settings and no thresholds, and checks no input. A model is
+an ONNX network or a matrix in a .npy file. Each library is imported only by a job that needs it.
 """
 
-import os
 import sys
 from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.linalg import eigh
 
 from reference import bands, score
 
 cv2.setNumThreads(1)
-DIM, PER_TRACK = 128, 24
+DIM = 128
 
 
 def unit(rows):
@@ -33,8 +33,6 @@ def describe(crops):
 
 def embedder(model):
     """A function from crops to unit rows."""
-    if model == "none":
-        return lambda crops: unit(describe(crops) - 32)
     if model.endswith(".npy"):
         matrix = np.load(model, mmap_mode="r")
         return lambda crops: unit(describe(crops) @ matrix[:-1] - matrix[-1])
@@ -53,14 +51,17 @@ def embedder(model):
 
 def learn(rows, ids):
     """PCA and then Fisher's directions, as one matrix whose last row is the offset."""
-    from sklearn.decomposition import PCA
-    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-
-    pca = PCA(min(2 * DIM, len(rows) - 1), svd_solver="randomized", iterated_power=2)
-    fisher = LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.2)
-    fisher.fit(pca.fit_transform(rows), ids)
-    matrix = pca.components_.T @ np.float32(fisher.scalings_[:, :DIM])
-    return np.vstack([matrix, pca.mean_ @ matrix])
+    mean, ids = rows.mean(axis=0), np.unique(ids, return_inverse=True)[1]
+    rows = rows - mean
+    energy, vectors = (part[..., -min(2 * DIM, len(rows) - 1) :] for part in eigh(rows @ rows.T))
+    scores = vectors * energy**0.5
+    people = np.float32([scores[ids == i].mean(axis=0) for i in range(ids.max() + 1)])
+    within = (scores - people[ids]).T @ (scores - people[ids])
+    spread, axes = eigh(within)
+    whitening = axes / np.sqrt(spread + 0.25 * spread.mean())
+    directions = whitening @ eigh((people @ whitening).T @ (people @ whitening))[1][:, -DIM:]
+    matrix = rows.T @ (vectors / energy**0.5 @ directions)
+    return np.vstack([matrix, mean @ matrix])
 
 
 def folder(path):
@@ -78,8 +79,7 @@ def search(probes, gallery, model):
 
         alike, nearest = faiss.read_index(gallery, faiss.IO_FLAG_MMAP).search(probes, 10)
     else:
-        saved = gallery.endswith(".npy")
-        alike = probes @ (np.load(gallery, mmap_mode="r") if saved else embed(folder(gallery)[1])).T
+        alike = probes @ np.load(gallery, mmap_mode="r").T
         nearest = np.argpartition(alike, -10)[:, -10:]
         alike = np.take_along_axis(alike, nearest, 1)
     for file, keys, values in zip(files, nearest.tolist(), alike.tolist(), strict=True):
@@ -105,50 +105,5 @@ def evaluate(data, trials):
         print(cmc[0], mean_ap)
 
 
-def sampled(footage, tracks):
-    """The MOT table, a few crops from along each track, and the id of each."""
-    table = np.loadtxt(tracks, delimiter=",")
-    ids, chosen = table[:, 1], []
-    for track in np.unique(ids):
-        rows = np.flatnonzero(ids == track)
-        chosen.append(rows[np.linspace(0, len(rows) - 1, min(PER_TRACK, len(rows))).astype(int)])
-    chosen = table[np.sort(np.concatenate(chosen)), :6].astype(int)
-    video = None
-    if not os.path.isdir(footage):
-        video = cv2.VideoCapture(footage, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
-    crops, at = [], 0
-    for number, _, left, top, width, height in chosen.tolist():
-        if number > at:
-            for _ in range(number - at if video else 0):
-                video.grab()
-            frame = video.retrieve()[1] if video else cv2.imread(f"{footage}/{number}.jpg")
-            at = number
-        crops.append(frame[top - 1 : top - 1 + height, left - 1 : left - 1 + width].copy())
-    return table, crops, chosen[:, 1]
-
-
-def calibrate(footage, tracks, output):
-    _, crops, ids = sampled(footage, tracks)
-    np.save(output, learn(describe(crops), ids))
-
-
-def link(footage, tracks, output, model=None):
-    from scipy.cluster import hierarchy
-
-    table, crops, ids = sampled(footage, tracks)
-    if model:
-        rows = embedder(model)(crops)
-    else:
-        matrix = learn(codes := describe(crops), ids)
-        rows = unit(codes @ matrix[:-1] - matrix[-1])
-    names = np.unique(ids)
-    means = np.array([rows[ids == name].mean(axis=0) for name in names])
-    people = hierarchy.fcluster(hierarchy.linkage(means, "average", "cosine"), 0.5, "distance")
-    table[:, 1] = people[np.searchsorted(names, table[:, 1])]
-    np.savetxt(output, table, "%g", ",")
-
-
 if __name__ == "__main__":
-    {job.__name__: job for job in (search, fit, evaluate, calibrate, link)}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    {job.__name__: job for job in (search, fit, evaluate)}[sys.argv[1]](*sys.argv[2:])

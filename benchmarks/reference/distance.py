@@ -1,4 +1,4 @@
-"""Distances, the reverse term and top-k search, on BLAS and in place wherever NumPy allows.
+"""Distances, the hubness correction and top-k search, on BLAS and in place wherever NumPy allows.
 
 Rows are taken to be valid and not all zeros. Results have the rows' own type, so float64 rows
 give the tests their oracle.

@@ -65,7 +65,7 @@ def quarters(ids):
 def fit(rows, ids, ridges=(0.08, 0.25, 0.8)):
     """The outline of `Model.fit`: choose a ridge and a threshold on held-out people, then refit.
 
-    It has no pieces, choice of width or reverse term, and one kind of stranger for our six.
+    It has no pieces, choice of width or hubness correction, and one kind of stranger for our six.
     """
     losses, strangers = np.zeros(len(ridges)), [[] for _ in ridges]
     for held in quarters(ids):
@@ -83,26 +83,3 @@ def fit(rows, ids, ridges=(0.08, 0.25, 0.8)):
 def lifted(rows, weights, metric):
     """A metric on the scores of `span`, as one on the rows themselves."""
     return rows.T @ (weights @ metric)
-
-
-def kissme(rows, ids):
-    residuals, whole = centred(rows, ids), rows - rows.mean(axis=0)
-    same, different = (np.float64(part.T @ part) / len(rows) for part in (residuals, whole))
-    values, vectors = eigh(np.linalg.inv(same) - np.linalg.inv(different))
-    return vectors * values.clip(0) ** 0.5
-
-
-def calibrate(rows, tracks, cameras):
-    """Join two cameras' mutually nearest tracks until nothing changes, then fit."""
-    first, second = (np.unique(tracks[cameras == camera]) for camera in (0, 1))
-    person = np.arange(tracks.max() + 1)
-    for _ in range(4):
-        embedded = unit(means(rows, tracks) @ next(fishers(rows, person[tracks])))
-        alike = embedded[first] @ embedded[second].T
-        mutual = alike.argmax(axis=0)[alike.argmax(axis=1)] == np.arange(len(first))
-        joined = np.arange(len(person))
-        joined[second[alike.argmax(axis=1)[mutual]]] = first[mutual]
-        if np.array_equal(joined, person):
-            break
-        person = joined
-    return fit(rows, np.unique(person, return_inverse=True)[1][tracks], [0.8])
