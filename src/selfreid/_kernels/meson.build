@@ -41,7 +41,7 @@ foreach name, module : modules
     cython_args: directives + ['--module-name', 'selfreid._kernels.' + name],
     c_args: c_args + module[1],
     dependencies: dependency('numpy'),
-    limited_api: '3.11',
+    limited_api: '3.10',
     install: true,
     subdir: 'selfreid/_kernels',
   )

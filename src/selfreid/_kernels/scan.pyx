@@ -12,7 +12,9 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 from libc.string cimport memmove, memset
 
-from selfreid._kernels.arrays cimport ROWS_APART, View, allocate, floats, new_matrix, view
+from selfreid._kernels.arrays cimport (
+    ROWS_APART, WRITTEN, View, allocate, floats, new_matrix, view,
+)
 from selfreid._kernels.searching.codes cimport BLOCK, ROW_ZERO, Code, code_width, encode, scale_of
 from selfreid._kernels.searching.metric cimport ITEMS, Metric, blending, measure, metric_of
 from selfreid._kernels.searching.shortlist cimport Entries, padded
@@ -55,30 +57,38 @@ cdef class Index:
     cdef readonly Py_ssize_t capacity, dim
     cdef readonly object rows, bias, owners
     cdef Metric metric
-    cdef float[:, ::1] _rows
-    cdef float[::1] _bias
-    cdef int[::1] _owners
-    cdef unsigned char[:, ::1] codes  # these four by part
-    cdef float[:, ::1] scales
-    cdef float[:, ::1] squares  # never written in a unit space
-    cdef float[:, ::1] worst  # a Code of the largest length and error
+    cdef list arrays  # which the pointers below are into
+    cdef Py_ssize_t room  # `capacity`, padded
+    cdef float *_rows
+    cdef float *_bias
+    cdef int *_owners
+    cdef unsigned char *codes  # these three are (parts, room)
+    cdef float *scales
+    cdef float *squares  # never written in a unit space
+    cdef Code *worst  # by part, the largest length and error
 
     def __cinit__(self, tuple form, Py_ssize_t capacity, rows=None):
         self.metric = metric_of(form)
-        self.capacity, self.dim = capacity, self.metric.dim
+        self.capacity, self.dim, self.arrays = capacity, self.metric.dim, []
         if not 0 < capacity <= MAX_ENTRIES:
             raise ValueError(f"a gallery holds at most {MAX_ENTRIES} entries")
-        self._rows = aligned_zeros((capacity, self.dim), np.float32) if rows is None else rows
-        if self._rows.shape[0] != capacity or self._rows.shape[1] != self.dim:
+        self.rows = aligned_zeros((capacity, self.dim), np.float32) if rows is None else rows
+        cdef View given = view(self.rows, "f", 2, WRITTEN)
+        if given.shape[0] != capacity or given.shape[1] != self.dim:
             raise ValueError("shapes do not match")
-        self.rows = np.asarray(self._rows)
-        parts, capacity = self.metric.parts, padded(capacity)
-        self._bias = self.bias = aligned_zeros((capacity,), np.float32)
-        self._owners = self.owners = aligned_zeros((capacity,), np.int32)
-        self.codes = aligned_zeros((parts, capacity * code_width(self.metric.width)), np.uint8)
-        self.scales = aligned_zeros((parts, capacity), np.float32)
-        self.squares = aligned_zeros((parts, capacity), np.float32)
-        self.worst = np.zeros((parts, 3), np.float32)
+        parts, self.room, self._rows = self.metric.parts, padded(capacity), <float *>given.data
+        self._bias = <float *>self.zeros((self.room,), np.float32)
+        self._owners = <int *>self.zeros((self.room,), np.int32)
+        self.bias, self.owners = self.arrays
+        shape = parts, self.room
+        self.codes = <unsigned char *>self.zeros((*shape, code_width(self.metric.width)), np.uint8)
+        self.scales = <float *>self.zeros(shape, np.float32)
+        self.squares = <float *>self.zeros(shape, np.float32)
+        self.worst = <Code *>self.zeros((parts, 3), np.float32)
+
+    cdef void *zeros(self, tuple shape, dtype) except NULL:
+        self.arrays.append(array := aligned_zeros(shape, dtype))
+        return cnp.PyArray_DATA(array)
 
     def write(self, rows, bias, Py_ssize_t at):
         """Store rows from entry `at` on. Returns False, at once, on a row that is not usable."""
@@ -103,28 +113,26 @@ cdef class Index:
         cdef Py_ssize_t i, part
         cdef Code code
         cdef Code *worst
-        cdef float *squares = NULL if m.unit else &self.squares[0, at]
-        if measure(&m, rows, count, squares, self.squares.shape[1], states):
+        cdef float *scales
+        cdef float *squares = NULL if m.unit else self.squares + at
+        if measure(&m, rows, count, squares, self.room, states):
             return False
-        if rows != &self._rows[at, 0]:
-            memmove(&self._rows[at, 0], rows, count * m.dim * sizeof(float))
+        if rows != self._rows + at * m.dim:
+            memmove(self._rows + at * m.dim, rows, count * m.dim * sizeof(float))
         for part in range(m.parts):
-            worst = <Code *>&self.worst[part, 0]
+            worst, scales = self.worst + part, self.scales + part * self.room + at
             for i in range(count):  # apart, since each scale is a long wait for few operations
-                self.scales[part, at + i] = scale_of(rows + i * m.dim, m.width, True)
+                scales[i] = scale_of(rows + i * m.dim, m.width, True)
             for i in range(count):
-                code = encode(
-                    rows + i * m.dim, m.width, self.scales[part, at + i], True,
-                    self.code(at + i, part),
-                )
+                code = encode(rows + i * m.dim, m.width, scales[i], True, self.code(at + i, part))
                 worst.length = max(worst.length, code.length)
                 worst.error = max(worst.error, code.error)
             rows += m.width
         return True
 
     cdef inline unsigned char *code(self, Py_ssize_t entry, Py_ssize_t part) noexcept nogil:
-        cdef Py_ssize_t lane = entry % BLOCK
-        return &self.codes[part, (entry - lane) * code_width(self.metric.width) + 4 * lane]
+        cdef Py_ssize_t lane = entry % BLOCK, block = part * self.room + entry - lane
+        return self.codes + block * code_width(self.metric.width) + 4 * lane
 
     def erase(self, Py_ssize_t entry):
         """Overwrite an entry, and give it a bias of -inf so that no search finds it."""
@@ -132,7 +140,7 @@ cdef class Index:
         if not 0 <= entry < self.capacity:
             raise ValueError("there is no such entry")
         self._bias[entry] = -INFINITY
-        memset(&self._rows[entry, 0], 0, self.dim * sizeof(float))
+        memset(self._rows + entry * self.dim, 0, self.dim * sizeof(float))
         for part in range(self.metric.parts):
             for at from 0 <= at < self.metric.width by 4:
                 memset(self.code(entry, part) + at * BLOCK, ROW_ZERO, 4)
@@ -153,14 +161,11 @@ cdef class Index:
         if given.shape[1] != self.dim or not 0 < k <= used <= self.capacity:
             raise ValueError("the probes' width, k or the number of entries is out of range")
         cdef Metric m = blending(self.metric, part)
-        s.entries = Entries(
-            m, used, self._bias.shape[0], &self._rows[0, 0],
-            &self.squares[0, 0], &self._bias[0], &self._owners[0],
-        )
-        if not per_key > 1:
-            s.entries.owners = NULL
-        s.codes, s.scales = &self.codes[0, 0], &self.scales[0, 0]
-        s.worst, s.listed, s.listed_count = <const Code *>&self.worst[0, 0], NULL, 0
+        s.entries = Entries(m, used, self.room, self._rows, self.squares, self._bias, NULL)
+        if per_key > 1:
+            s.entries.owners = self._owners
+        s.codes, s.scales, s.worst = self.codes, self.scales, self.worst
+        s.listed, s.listed_count = NULL, 0
         s.scratch.k, s.scratch.crowded = k, per_key >= 4
         s.scratch.wanted = k * (<Py_ssize_t>min(per_key, 64) if per_key > 1 else 1)
         if among is not None:
