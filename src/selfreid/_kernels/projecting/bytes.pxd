@@ -89,9 +89,9 @@ cdef inline void add_byte_tiles(
     Inputs x, const uint8_t *weights, int kind, const float *scales, Py_ssize_t columns, float *sums
 ) noexcept nogil:
     cdef Py_ssize_t j = 0, per_byte = 2 if kind == PACKED else 1, left = columns // LANES, vectors
-    cdef bint room = kind != SMALL or sizeof(narrowv) == VECTOR_BYTES  # in the registers
+    cdef bint fit = kind != SMALL or sizeof(narrowv) == VECTOR_BYTES  # TILE sums, in registers
     while left:
-        vectors = TILE if left >= TILE and room else 8 if left >= 8 else 4 if left >= 4 else per_byte
+        vectors = TILE if left >= TILE and fit else 8 if left >= 8 else 4 if left >= 4 else per_byte
         if vectors == TILE:
             add_byte_tile(x, weights + 4 * j, kind, scales + j, columns, sums + j, TILE)
         elif vectors == 8:

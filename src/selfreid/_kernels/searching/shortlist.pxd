@@ -78,20 +78,6 @@ cdef inline Py_ssize_t slot_of(unsigned int owner, Py_ssize_t slots) noexcept no
     return <unsigned long long><unsigned int>(owner * 0x9E3779B9U) * slots >> 32
 
 
-cdef inline Py_ssize_t best_of_each_run(
-    Rank *ranks, Py_ssize_t count, const int *owners
-) noexcept nogil:
-    """Keep one of each run of a key's entries, such as a track's frames, to save sorting them."""
-    cdef Py_ssize_t i, last = 0
-    for i in range(1, count):
-        if owners[<unsigned int>ranks[i]] == owners[<unsigned int>ranks[last]]:
-            ranks[last] = min(ranks[last], ranks[i])
-        else:
-            last += 1
-            ranks[last] = ranks[i]
-    return last + 1
-
-
 cdef inline Py_ssize_t first_of_each_key(
     const Rank *ranks, Py_ssize_t count, const int *owners, Scratch *scratch, Rank *out
 ) noexcept nogil:
@@ -152,8 +138,6 @@ cdef inline void admit(
             fresh += distances[j] <= found.threshold
     if not fresh:
         return
-    if entries.owners:
-        fresh = best_of_each_run(scratch.ranks, fresh, entries.owners)
     cdef Rank *merged = scratch.spare
     sort(scratch.ranks, fresh, merged)
     merge(found.best, found.best + found.kept, scratch.ranks, scratch.ranks + fresh, merged)
