@@ -109,7 +109,7 @@ def small_sites(data, trials, seed):
 
 
 def rounding(data, trials, seed):
-    """Byte codes and byte weights, beside the unrounded NumPy descriptor and float weights."""
+    """Byte codes and packed weights, beside all of the unrounded descriptor and float weights."""
     viper, descriptor = data["viper"], state(Model()).settings.describer
     splits = [split(viper, seed + trial) for trial in range(trials)]
     crops = as_crops(viper.paths)

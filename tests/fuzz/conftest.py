@@ -39,7 +39,8 @@ def fuzz():
                 if number % 50 == 0 or number == INPUTS[0]:
                     faulthandler.dump_traceback_later(HANG_SECONDS, exit=True, file=sys.__stderr__)
                 try:
-                    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+                    with warnings.catch_warnings():
+                        warnings.simplefilter("error", RuntimeWarning)
                         attempt(random.Random(number))
                     outcomes["accepted"] += 1
                 except Exception as error:

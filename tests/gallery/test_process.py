@@ -221,7 +221,7 @@ def test_memory_is_at_most_one_and_a_half_times_the_rows():
         import resource
         def resident():
             return int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
-        rows, count = np.ones((1000, 192), np.float32), 200_000
+        rows, count = np.ones((1000, 192), np.float32), 400_000
         before = resident()
         for start in range(0, count, 1000):
             g.add(rows, np.arange(start, start + 1000))
