@@ -3,7 +3,6 @@ import pytest
 
 import selfreid
 from selfreid import Model, calibrate, synthetic
-from selfreid.learning.joining import _merge
 from selfreid.state import state
 
 
@@ -61,17 +60,11 @@ def test_the_report_says_what_could_not_be_measured():
     )
 
 
-def test_tracks_seen_together_are_never_joined():
-    pairs, camera = np.array([[0, 2], [1, 2]]), np.array([0, 0, 1])
-    assert _merge(pairs, camera, np.array([[0, 5], [3, 9], [20, 30]])).tolist() == [0, 1, 0]
-    assert _merge(pairs, camera, np.array([[0, 5], [6, 9], [20, 30]])).tolist() == [0, 0, 0]
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (([1, 1, 1, 1], "a"), "at least two tracks"),
-        (([1, 2, 3, 4], "a"), "one crop"),
+        (([-1, -1, -1, -1], "a"), "has a track id"),
+        (([1, 1, 2, 2], "a", 1.8e12), "milliseconds"),
         (([1, 1, 2, 2],), "needs cameras"),
         (([1, 1, 2, 2], "a", [0, 1, np.nan, 3]), "NaN"),
         ((), "each batch must be"),

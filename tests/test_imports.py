@@ -5,8 +5,8 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "src" / "selfreid"
 LAYERS = """
-    _version _kernels arrays threads progress synthetic io embedding settings state learning
-    identities model gallery calibration evaluation cli __main__ __init__
+    _version _kernels arrays pairs threads progress synthetic io embedding settings state learning
+    identities model gallery calibration recorded evaluation cli __main__ __init__
 """.split()  # noqa: SIM905
 
 

@@ -8,6 +8,7 @@ from selfreid._version import __version__
 if TYPE_CHECKING:
     from selfreid.calibration import calibrate
     from selfreid.evaluation import Dataset, evaluate, score
+    from selfreid.evaluation.tracking import score_tracks
     from selfreid.gallery import Gallery
     from selfreid.identities import Identities
     from selfreid.model import Model
@@ -21,6 +22,7 @@ __all__ = [
     "calibrate",
     "evaluate",
     "score",
+    "score_tracks",
 ]
 
 # Each name is imported on first use, so that a process that only matches starts quickly.
@@ -32,6 +34,7 @@ _HOMES = {
     "calibrate": "calibration",
     "evaluate": "evaluation",
     "score": "evaluation",
+    "score_tracks": "evaluation.tracking",
 }
 
 if not TYPE_CHECKING:

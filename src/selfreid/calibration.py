@@ -9,18 +9,26 @@ from typing import Any
 
 import numpy as np
 
+from selfreid.arrays import Ints
+from selfreid.identities.evidence import Evidence
+from selfreid.identities.joining import Joined, Timeline
+from selfreid.identities.measuring import learn_prior, measure_appearance, reported
+from selfreid.identities.self_training import self_train
+from selfreid.identities.track_sample import TrackSample
 from selfreid.learning.default import finish
-from selfreid.learning.joining import RIDGE, join_tracks
+from selfreid.learning.groups import fair_sample, numbered
 from selfreid.learning.reduction import reduce
-from selfreid.learning.track_sample import TrackSample
-from selfreid.learning.tuning import Tuning, widths
+from selfreid.learning.regrouping import UNSEEN
+from selfreid.learning.tuning import FEW_PEOPLE, Tuning, widths
 from selfreid.learning.unlearned import too_small, unlearned
 from selfreid.model import Model
 from selfreid.progress import shown
 from selfreid.state import adopt, state
 from selfreid.threads import blas_threads
 
-FEW_TRACKS = 1000  # fewer than this may be few people, who need pieces
+RIDGE = 0.25
+FEW_RIDGE = 0.8
+PER_PERSON = 60  # crops, on average, that the final metric learns from
 
 
 def calibrate(
@@ -30,65 +38,108 @@ def calibrate(
     times: Any = None,
     *,
     color: str | None = None,
+    boxes: Any = None,
+    box_format: str = "xyxy",
     model: Model | None = None,
     thresholds: bool = True,
     progress: bool | None = None,
     workers: int = 1,
 ) -> Model:
-    """Learn a metric, camera means and stranger thresholds from tracks.
+    """Learn a metric, camera means, thresholds and transit times from tracks.
 
     Give a track id and a camera for each crop, or one iterable of batches
-    ``(crops, track_ids, cameras)`` or ``(crops, track_ids, cameras, times)``. A track is a
-    (camera, track id); the id -1 is no track. `times` are seconds, and show which tracks were seen
-    together. The result has the settings of `model`, and its `report` says what was measured.
+    ``(crops, track_ids, cameras[, times[, boxes]])``. A track is a (camera, track id); the id -1 is
+    no track. The result has the settings of `model`, and its `report` says what was measured.
     """
     model = Model() if model is None else copy.copy(model)
     settings = state(model).settings
     if settings.learner != "fisher" or settings.categories > 1:
         raise ValueError('calibrating needs learner="fisher" and no categories')
-    sample = TrackSample(settings.describer, color, settings.seed)
-    for batch in shown(_batches(crops, track_ids, cameras, times), "reading tracks", progress):
+    sample = TrackSample(settings.describer, color, box_format, settings.seed)
+    for batch in shown(
+        _batches(crops, track_ids, cameras, times, boxes), "reading tracks", progress
+    ):
         sample.add(*_checked(batch), workers)
 
     with blas_threads(workers):
-        by_track, spans = sample.finish()
-        track = by_track.person
-        if too_small(by_track, settings):
-            reduced = unlearned(by_track)
+        by_track, timeline, tracklet = sample.finish()
+        guessed = self_train(timeline, by_track, tracklet, progress)
+        joined = guessed.joined
+        rows = _teaching(timeline, joined, tracklet, settings.seed)
+        tracklet = tracklet[rows]
+        training = replace(by_track.take(rows), person=numbered(joined.person[tracklet]))
+        people = int(training.person.max()) + 1
+        if too_small(training, settings) or people < 2:
+            reduced = unlearned(training)
         else:
-            reduced = reduce(by_track, with_pieces=track.max() < FEW_TRACKS)
-        person = join_tracks(reduced, spans, progress)
-        reduced = replace(reduced, training=replace(by_track, person=person[track]))
-        tuning = Tuning(RIDGE, widths(settings.descriptor is not None, settings.dim)[-1])
-        embedder, report, strangers = finish(
-            reduced, settings, tuning, thresholds, progress, tracks=track, spans=spans
+            reduced = reduce(training, with_pieces=people < FEW_PEOPLE)
+        choices = widths(settings.descriptor is not None, settings.dim)
+        few = people < FEW_PEOPLE
+        tuning = Tuning(
+            FEW_RIDGE if few else RIDGE, choices[-1 if few else WIDE], unseen=UNSEEN * US
         )
+        spans = np.column_stack([timeline.tracklets.start, timeline.tracklets.end])
+        embedder, report, strangers, held_out = finish(
+            reduced,
+            settings,
+            tuning,
+            thresholds,
+            progress,
+            tracks=tracklet,
+            spans=spans if timeline.timed else None,
+        )
+        looking = measure_appearance(held_out, timeline, joined, tracklet, guessed=True)
+        evidence = Evidence(looking, *learn_prior(timeline, joined))
 
-    joined = int(np.count_nonzero(np.bincount(person)[person] > 1))
+    report |= {"crops_seen": sample.seen, "rounds": guessed.rounds}
+    report |= reported(evidence, timeline, joined) | _found(timeline, joined, report)
+    return adopt(model, embedder, report, strangers, evidence)
+
+
+WIDE = 0
+US = 1
+
+
+def _teaching(timeline: Timeline, joined: Joined, tracklet: Ints, seed: int) -> Ints:
+    """The rows to learn from: those that show one person plainly, and not too many of anyone."""
+    plain = (timeline.tracklets.occluded < 0.5) & ~timeline.scraps(joined.person)[joined.person]
+    rows = np.flatnonzero(plain[tracklet] | (len(np.unique(joined.person[plain])) < 2))
+    person = joined.person[tracklet[rows]]
+    return rows[fair_sample(person, max(PER_PERSON * len(np.unique(person)), 1500), seed)]
+
+
+def _found(timeline: Timeline, joined: Joined, report: dict[str, Any]) -> dict[str, Any]:
+    track = timeline.tracklets.track
+    first = np.unique(numbered(joined.person, track), return_index=True)[1]
+    person = joined.person[first]
+    shared = len(np.unique(track[first][np.bincount(person)[person] > 1]))
     unknown = ["accuracy: there are no labels"]
-    if not joined:
-        unknown.append("how people change between cameras: no tracks could be joined")
-    if spans is None:
-        unknown.append("which tracks are surely different people: there are no times")
-    report |= {"crops_seen": sample.seen, "tracks": len(person), "tracks_joined": joined}
-    report["not_measured"] = unknown + report.get("not_measured", [])
-    return adopt(model, embedder, report, strangers)
+    if len(np.unique(numbered(joined.person, timeline.tracklets.camera))) == person.max() + 1:
+        unknown.append("how people change between cameras: no tracks of two could be joined")
+    if not timeline.timed:
+        unknown.append("transit times, and which tracks are surely two people: there are no times")
+    return {
+        "tracks": int(track.max()) + 1,
+        "tracks_joined": shared,
+        "not_measured": unknown + report.get("not_measured", []),
+    }
 
 
-def _batches(crops: Any, track_ids: Any, cameras: Any, times: Any) -> Iterable[Any]:
+def _batches(crops: Any, track_ids: Any, *others: Any) -> Iterable[Any]:
     if track_ids is not None:
-        return [(crops, track_ids, cameras, times)]
-    if cameras is not None or times is not None or not isinstance(crops, Iterable):
+        return [(crops, track_ids, *others)]
+    if any(other is not None for other in others) or not isinstance(crops, Iterable):
         raise ValueError("calibrating needs track_ids and cameras, or an iterable of batches")
     return crops
 
 
-def _checked(batch: Any) -> tuple[Any, Any, Any, Any]:
-    if not isinstance(batch, tuple | list) or len(batch) not in (3, 4):
+def _checked(batch: Any) -> tuple[Any, Any, Any, Any, Any]:
+    if not isinstance(batch, tuple | list) or not 3 <= len(batch) <= 5:
         raise ValueError(
-            "without track_ids, each batch must be (crops, track_ids, cameras) "
-            "or (crops, track_ids, cameras, times)"
+            "without track_ids, each batch must be (crops, track_ids, cameras), "
+            "and then times and boxes if there are any"
         )
-    if batch[2] is None:
+    crops, track_ids, cameras, times, boxes = (*batch, None, None)[:5]
+    if cameras is None:
         raise ValueError("calibrating needs cameras, since a track is a (camera, track id)")
-    return batch[0], batch[1], batch[2], batch[3] if len(batch) == 4 else None
+    return crops, track_ids, cameras, times, boxes

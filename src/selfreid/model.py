@@ -16,6 +16,7 @@ from selfreid.embedding import vectors
 from selfreid.embedding.cameras import OMITTED, CameraMeans
 from selfreid.embedding.embedder import Embedder
 from selfreid.embedding.strangers import Strangers
+from selfreid.identities.evidence import Evidence
 from selfreid.io import storage
 from selfreid.io.images import as_crops
 from selfreid.state import State, adopt, state
@@ -78,14 +79,19 @@ class Model:
         cameras: Any = None,
         *,
         color: str | None = None,
+        times: Any = None,
+        boxes: Any = None,
+        box_format: str = "xyxy",
         thresholds: bool = True,
         progress: bool | None = None,
         workers: int = 1,
     ) -> Model:
         """Learn from crops labelled by person, in place. If it fails, the model is unchanged.
 
-        `thresholds=False` skips the refits that only `false_accept=` needs.
+        `times` teach linking how long people take between cameras, and `boxes` where they enter
+        and leave. `thresholds=False` skips the refits that only `false_accept=` needs.
         """
+        from selfreid.identities.measuring import labelled_evidence, labelled_visits
         from selfreid.learning import default, paper
         from selfreid.learning.training_set import gather
 
@@ -93,10 +99,13 @@ class Model:
         if chosen.learner is _lost_learner:
             _lost_learner()
         pipeline = default.fit if chosen.learner == "fisher" else paper.fit
+        visits = labelled_visits(ids, cameras, times, boxes, box_format)
         with blas_threads(workers):
             descriptor, seed = chosen.describer, chosen.seed
             training = gather(descriptor, crops, ids, cameras, color, seed, progress, workers)
-            return adopt(self, *pipeline(training, chosen, thresholds, progress))
+            embedder, report, strangers, held_out = pipeline(training, chosen, thresholds, progress)
+            evidence, more = labelled_evidence(training, held_out, visits)
+        return adopt(self, embedder, report | more, strangers, evidence)
 
     def describe(
         self,
@@ -245,13 +254,13 @@ class Model:
 
     def save(self, path: storage.Path) -> None:
         """Write the model atomically. No pixels are stored."""
-        chosen, embedder, fingerprint, _, report, strangers = state(self)
+        chosen, embedder, fingerprint, _, report, strangers, evidence = state(self)
         keywords = chosen._asdict()
         if callable(chosen.learner):
             keywords["learner"] = None
         fields = {"settings": keywords, "report": report}
         arrays: dict[str, Array] = {}
-        for part in (embedder, embedder and embedder.means, strangers):
+        for part in (embedder, embedder and embedder.means, strangers, evidence):
             if part:
                 fields |= part.fields()
                 arrays |= part.arrays()
@@ -272,7 +281,10 @@ class Model:
         if chosen.descriptor or report or "blocks" in stored:
             embedder = Embedder.restore(stored, chosen.describer)
         fingerprint, strangers = stored.field("fingerprint", str), Strangers.restore(stored)
-        model._state = State(chosen, embedder, fingerprint, bool(report), report, strangers)
+        evidence = Evidence.restore(stored, strangers)
+        model._state = State(
+            chosen, embedder, fingerprint, bool(report), report, strangers, evidence
+        )
         return model
 
     def __repr__(self) -> str:

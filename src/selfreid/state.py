@@ -11,6 +11,7 @@ from selfreid.embedding.vectors import COSINE
 from selfreid.settings import Settings
 
 if TYPE_CHECKING:
+    from selfreid.identities.evidence import Evidence
     from selfreid.model import Model
 
 
@@ -23,6 +24,7 @@ class State(NamedTuple):
     fitted: bool
     report: dict[str, Any]
     strangers: Strangers | None
+    evidence: Evidence | None = None
 
     @property
     def space(self) -> Space:
@@ -44,11 +46,15 @@ def state(model: Model) -> State:
 
 
 def adopt(
-    model: Model, embedder: Embedder, report: dict[str, Any], strangers: Strangers | None
+    model: Model,
+    embedder: Embedder,
+    report: dict[str, Any],
+    strangers: Strangers | None,
+    evidence: Evidence,
 ) -> Model:
     """Give `model` what a pipeline has learned."""
     fingerprint = embedder.fingerprint(model._settings.descriptor)
-    learned = State(model._settings, embedder, fingerprint, True, report, strangers)
+    learned = State(model._settings, embedder, fingerprint, True, report, strangers, evidence)
     model._change(lambda _: learned)
     return model
 

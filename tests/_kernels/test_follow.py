@@ -26,8 +26,6 @@ def test_directions(level, count, width, seed):
     rows[0] = expected[0] = 0
     _kernels.load("follow", level).directions(rows, out := np.empty_like(rows))
     np.testing.assert_allclose(out, expected, atol=1e-6)
-    total = _kernels.load("follow", level).direction_sum(np.hstack([rows, rows]), width)
-    np.testing.assert_allclose(total, expected.sum(axis=0), atol=1e-5)
 
 
 @shapes
@@ -51,7 +49,6 @@ def test_wrong_shapes_are_refused(level):
         (follow.strike_covered, np.ones((3, 4), np.int64), 0.5, clean),
         (follow.directions, rows, rows[:1]),
         (follow.add_rows, rows, np.array([0, 2]), np.zeros((2, 4))),
-        (follow.direction_sum, rows, 5),
         (follow.product, rows[0], rows[1, :3]),
         (follow.weighted_mean, [rows[0], rows[1, :3]], [1, 1]),
         (follow.squares, rows[0], [rows[1, :3]]),

@@ -83,8 +83,8 @@ def test_tracks_seen_together_keep_returns_from_passing_for_strangers():
     blank, limits = selfreid.Model(descriptor=None), []
     for times in (None, 100.0 * visits):
         model = selfreid.calibrate(rows, 10 * visits + ids, "door", times, model=blank)
-        limits.append(state(model).strangers.link_thresholds(0.1, 5)[0])
-    assert limits[1] > limits[0] + 0.2
+        limits.append(state(model).evidence.appearance.spread[1])
+    assert limits[1] < 1.2 * limits[0]
 
 
 def test_thresholds_are_saved_with_the_model(tmp_path):

@@ -14,7 +14,7 @@ from fuzz import mutations
 
 from selfreid import Gallery, Identities, Model, _kernels, score, synthetic
 from selfreid.embedding.projection import Projection
-from selfreid.identities import Sighting, Track, cluster
+from selfreid.identities import Track, cluster
 
 KERNELS = sorted({stub.stem for stub in Path(_kernels.__file__).parent.glob("*.pyi")} - {"cpu"})
 FUNCTIONS = [
@@ -23,7 +23,6 @@ FUNCTIONS = [
     for name, value in vars(_kernels.load(kernel)).items()
     if inspect.isbuiltin(value) and value.__module__ == _kernels.load(kernel).__name__
     if not name.startswith("__")  # Cython's own, for pickle
-    if kernel != "link"  # whose functions take a memory, and have tests of their own below
 ]
 # A RuntimeWarning is NumPy's, on casting NaN to an index, which is then out of range.
 REFUSALS = (ValueError, TypeError, OverflowError, KeyError, BufferError, MemoryError)
@@ -112,74 +111,6 @@ def test_functions(fuzz, good_calls, level, kernel, name):
     def attempt(rng):
         if function(*changed(rng, rng.choice(calls))) is False:
             raise ValueError("a refusal, given as a result")
-
-    fuzz(attempt, is_refusal)
-
-
-def test_a_linker_in_any_order_of_calls(fuzz, level):
-    link = _kernels.load("link", level)
-    pool = np.random.default_rng(0).normal(size=(4, 40)).astype(np.float32)
-
-    def attempt(rng):
-        def call(function, *args, chance=0.2):
-            return function(*(changed(rng, args) if rng.random() < chance else args))
-
-        def bias_of(rows):
-            return call(lambda bias: bias, np.zeros(len(rows), np.float32), chance=0.02)
-
-        width, limits = rng.choice((1, 9, 40)), link.Limits(1, 1, {("a", "b"): 0.1}, 1.1)
-        memory, spans = link.Memory(rng.choice((0, width)), bias_of), (20, 2, rng.choice((0, 2)), 3)
-        routes = call(link.Routes, {("a", "b"): (1, 5)}, {"a": {0}}, False, chance=0.05)
-        linker = call(link.Linker, memory, routes, lambda _: limits, spans, -1, Sighting, None)
-        for time in range(30):
-            rows, names = pool[rng.choices(range(4), k=3)], rng.choices((1, 2, "c", -1), k=3)
-            camera, good = rng.choice("ab"), np.ones(3, bool)
-            people = rng.choices([*memory.people] or [0], k=2)
-            others = (
-                (linker.end_track, camera, names[0]),
-                (linker.merge, *people),
-                (linker.forget, people[0]),
-                (linker.expire, time, None),
-                (linker.make_room, 1),
-                (memory.latest_directions, people, camera),
-                (link.columns, memory),
-            )
-            try:
-                call(linker.frame, camera, names, rows, width, good, good, time)
-                call(*rng.choice(others))
-            except Exception as error:
-                if not is_refusal(error) or time == 29:  # the last is the input's outcome
-                    raise
-
-    fuzz(attempt, lambda error: is_refusal(error) or isinstance(error, AttributeError))
-
-
-def test_groups_of_any_tracks(fuzz, level):
-    link = _kernels.load("link", level)
-    looks = np.random.default_rng(0).normal(size=(30, 9)).astype(np.float32) / 3
-    visits = [(i, i + 2.0, "ab"[i % 2], i) for i in range(30)]
-
-    def attempt(rng):
-        tracks = looks, np.zeros(30, np.float32), visits, link.Routes({}, {}, True)
-        groups = link.Groups(*(changed(rng, tracks) if rng.random() < 0.5 else tracks))
-        groups.propose(*changed(rng, (2 - 2 * looks[9:] @ looks.T, 9, 4.0)))
-        groups.join(link.Limits(*changed(rng, (1.5, 2.0, {("a", "b"): 0.1}, 2.1))))
-        assert len(groups.visits()) == groups.count
-
-    fuzz(attempt, is_refusal)
-
-
-def test_restoring_any_columns(fuzz, level):
-    link = _kernels.load("link", level)
-    views, seen = np.array([[1, 0, 1], [1, 1, 1], [2, 0, 2]]), np.array([[1, 0], [1, 1], [2, 0]])
-    columns = ["a", "b"], views, np.ones((3, 9), np.int16), np.ones(3, "f"), seen, np.arange(3.0)
-
-    def attempt(rng):
-        memory = link.Memory(9, None)
-        memory.last_id = 2
-        link.restore(memory, *changed(rng, columns))
-        memory.latest_directions([1, 2], "a")
-        link.columns(memory)
 
     fuzz(attempt, is_refusal)
 

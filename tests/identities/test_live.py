@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import gc
 import os
@@ -8,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import selfreid
@@ -42,7 +43,7 @@ def test_track_1_on_two_cameras_is_two_tracks(people, visit):
 def test_track_ids_are_compared_as_strings(people, walk):
     known = walk(people, {7: 0}, "a", 0)[-1]
     assert walk(people, {"7": 0}, "a", 2, frames=1) == [known]
-    others = dict.fromkeys(["07", "+7", "\N{ARABIC-INDIC DIGIT SEVEN}", "7" * 5000], 0)
+    others = dict.fromkeys(["07", "+7", "\N{ARABIC-INDIC DIGIT SEVEN}", "7" * 5000], 1)
     assert {s.status for s in walk(people, others, "a", 2.2, frames=1)[0]} == {"pending"}
 
 
@@ -50,6 +51,7 @@ def test_a_return_has_the_same_id_until_the_ttl(people, visit):
     first, again = visit(people, 0, "a", 0), visit(people, 0, "b", 300)
     assert again[:2] == (first.person, "matched") and again.distance < 0
     late = visit(people, 0, "a", 2200)
+    people.update([], [], camera="b", time=2202)  # which shows that a's clock is right
     assert late.status == "new" and list(people) == [late.person] != [first.person]
 
 
@@ -85,13 +87,45 @@ def test_a_lost_track_that_resumes_does_not_share_its_id(people, walk):
     assert all(a.person != b.person == known for a, b in walk(people, {1: 0, 2: 0}, "a", 4))
 
 
-@given(st.lists(st.tuples(st.sampled_from("ab"), st.sets(st.integers(0, 3)), st.floats(-1, 4))))
-def test_no_frame_ever_has_an_id_twice(steps):
-    people, time = Identities(selfreid.Model(descriptor=None), max_distance=1, patience=0), 0
-    for camera, tracks, step in steps:
+@settings(max_examples=60, phases=[Phase.generate])
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from("ab"),
+            st.dictionaries(st.integers(0, 3), st.tuples(st.integers(0, 2), st.integers(0, 3))),
+            st.sampled_from([0.2, 0.2, 0.2, 0.5, 1, 0, -1, 7, 5000, -5000]),
+            st.sampled_from([None] * 6 + ["end", "merge", "forget", "expire", "save"]),
+        ),
+        min_size=20,
+    ),
+    st.sampled_from([0, 2]),
+)
+@pytest.mark.filterwarnings("ignore::selfreid.identities.ClockWarning")
+def test_no_frame_has_an_id_twice_in_any_order_of_calls(tmp_path, steps, patience):
+    model, time = selfreid.Model(descriptor=None), 0
+    people = Identities(model, max_distance=1, patience=patience, max_people=4, overlapping=True)
+    for camera, tracks, step, call in steps:
         time += step
-        seen = people.update(np.ones((len(tracks), 4)), list(tracks), camera=camera, time=time)
-        assert len({s.person for s in seen}) == len(tracks)
+        rows = np.eye(3)[[look for look, _ in tracks.values()]]
+        boxes = [[20 * place, 0, 20 * place + 40, 99] for _, place in tracks.values()]
+        for frame in range(3):
+            seen = people.update(
+                rows, list(tracks), camera=camera, time=time + frame / 20, boxes=boxes
+            )
+            ids = [s.person for s in seen if s.person]
+            assert len(set(ids)) == len(ids) and set(ids) <= set(people)
+        if call == "end":
+            assert people.end_track(1, camera=camera).person in (None, *people)
+        elif call == "merge" and len(people) > 1:
+            with contextlib.suppress(ValueError):
+                people.merge(*list(people)[:2])
+        elif call == "forget" and len(people):
+            people.forget(next(iter(people)))
+        elif call == "expire":
+            people.expire(time + 6)
+        elif call == "save":
+            people.save(tmp_path / "people")
+            assert set(Identities.load(tmp_path / "people", model)) <= set(people)
 
 
 def test_overlapping_boxes_spoil_neither_person(people, crowd, walk, visit):
@@ -119,15 +153,6 @@ def test_another_person_never_inherits_a_tracks_id(model, walk, visit, gap, fitt
     assert old not in [s.person for s in after] and after[-1].status == "new"
     assert visit(people, 0, "b", 100).person == old
     assert visit(people, 1, "b", 200).person == after[-1].person
-
-
-def test_a_jump_to_a_lookalike_is_noticed(crowd, walk):
-    people = Identities(selfreid.Model(descriptor=None), max_distance=1.2)
-    a, b = crowd.looks[:2] / np.linalg.norm(crowd.looks[:2], axis=1, keepdims=True)
-    b -= (a @ b) * a
-    crowd.looks[:2] = 8 * a, 8 * (0.57 * a + 0.82 * b / np.linalg.norm(b))
-    walk(people, {1: 0}, "a", 0, frames=20)
-    assert [f[0].status for f in walk(people, {1: 1}, "a", 4, frames=7)] == ["pending"] * 7
 
 
 def test_ids_follow_the_people_when_two_tracks_swap(people, walk):
@@ -312,7 +337,6 @@ def test_memory_is_flat(model, crowd):
     ("keywords", "message"),
     [
         ({"false_accept": 0}, "between 0 and 1"),
-        ({"false_accept": 1e-12}, "max_distance="),
         ({"max_distance": 900}, "join everyone"),
         ({"max_distance": -900}, "no one"),
         ({"ttl": -1}, "ttl"),

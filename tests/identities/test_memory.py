@@ -5,7 +5,7 @@ import pytest
 
 import selfreid
 from selfreid import Identities
-from selfreid._kernels import link
+from selfreid.identities.memory import MOST_LOOKS
 
 
 def arrays(path):
@@ -56,7 +56,7 @@ def test_forget_leaves_nothing_in_the_next_file(model, visit, tmp_path):
     people.save(tmp_path / "after")
     before, after = arrays(tmp_path / "before"), arrays(tmp_path / "after")
     assert all(np.array_equal(before[name], after[name]) for name in before.keys() - {"header"})
-    assert not people._memory.looks[1:].any()
+    assert not people._linker.memory.looks[1:].any()
 
 
 def test_a_rare_view_outlasts_many_alike(model, visit, tmp_path):
@@ -64,12 +64,14 @@ def test_a_rare_view_outlasts_many_alike(model, visit, tmp_path):
     known = visit(people, 0, "a", 0).person
     people.merge(known, visit(people, 1, "a", 10).person)
     assert {visit(people, 0, "a", 10 * i).person for i in range(2, 20)} == {known}
-    people.save(tmp_path / "people")
-    assert len(arrays(tmp_path / "people")["looks"]) == link.MAX_VIEWS
     assert visit(people, 1, "a", 300).person == known
+    for other in range(2, 12):
+        people.merge(known, visit(people, other, "a", 300 + 10 * other).person)
+    people.save(tmp_path / "people")
+    assert len(arrays(tmp_path / "people")["looks"]) == MOST_LOOKS
 
 
-@pytest.mark.parametrize("name", ["views", "looks", "bias", "seen", "times"])
+@pytest.mark.parametrize("name", ["owners", "looks", "bias", "weights", "seen", "times"])
 @pytest.mark.parametrize("damage", ["shorter", "wider", "negative"])
 def test_a_damaged_array_is_refused(model, visit, tmp_path, name, damage):
     people = Identities(model, false_accept=0.001)
@@ -78,8 +80,6 @@ def test_a_damaged_array_is_refused(model, visit, tmp_path, name, damage):
     people.save(path := tmp_path / "people.npz")
     stored = arrays(path)
     array = stored[name]
-    if (name, damage) == ("looks", "negative"):
-        array = array.astype(np.float32)
     negative = array * np.nan if array.dtype.kind == "f" else -1 - array
     stored[name] = {"shorter": array[1:], "wider": np.c_[array, array], "negative": negative}[
         damage

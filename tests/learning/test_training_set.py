@@ -2,7 +2,6 @@ import numpy as np
 
 from selfreid import Model, synthetic
 from selfreid.learning import blocks, pieces, reduction, training_set
-from selfreid.learning.track_sample import MAX_PER_TRACK, TrackSample
 from selfreid.learning.training_set import choose_rows
 
 
@@ -28,23 +27,3 @@ def test_a_large_set_is_sampled_and_reduced_block_by_block(monkeypatch):
     crops, _, cameras = synthetic.people(20, seed=1)
     e = model.embed(crops, color="rgb", camera=cameras)
     assert (model.distances(e[::2], e[1::2]).argmin(axis=1) == np.arange(20)).mean() > 0.7
-
-
-def test_a_stream_is_held_in_bounded_memory_and_sampled_evenly(monkeypatch):
-    monkeypatch.setattr(training_set, "MAX_ROWS", 200)
-    sample = TrackSample(None, None, seed=0)
-    for track in range(300):
-        sample.add(np.full((10, 2), track + 1.0), track, "door", np.arange(10.0), 1)
-        assert len(sample._spans) <= 200
-    training, spans = sample.finish()
-    assert len(training) <= 200
-    assert np.bincount(training.person).min() >= 2
-    assert 100 < training.held[:, 0].mean() < 200
-    assert len(spans) == training.person.max() + 1
-
-
-def test_a_lingering_track_gives_only_a_few_crops():
-    sample = TrackSample(None, None, seed=0)
-    ids = np.repeat([7, 8, -1], [500, 3, 9])
-    sample.add(np.random.default_rng(0).random((len(ids), 4)), ids, "door", None, 1)
-    assert np.bincount(sample.finish()[0].person).tolist() == [MAX_PER_TRACK, 3]

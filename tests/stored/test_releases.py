@@ -23,5 +23,8 @@ def test_stored_files_compute_what_they_did(folder):
         if values.dtype.kind == "f":  # CPUs round a few of a descriptor's codes differently
             tolerance = 1e-2 if name == "embeddings" else 2e-3
             assert np.abs(found[name] - values).max() < tolerance * np.abs(values).max(), name
+        elif name == "persons":  # linking may improve, but the people must still be found
+            right = values[: make.KNOWN] == expected["known"]
+            assert np.array_equal(found[name][: make.KNOWN][right], expected["known"][right])
         else:
             assert np.array_equal(found[name], values), name

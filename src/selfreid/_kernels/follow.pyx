@@ -41,24 +41,6 @@ def directions(rows, out):
         write_direction(<float *>row(&source, i), <float *>row(&target, i), width)
 
 
-def direction_sum(rows, Py_ssize_t width):
-    """A new vector: the sum of the directions of the first `width` columns of float32 `rows`."""
-    cdef View source = view(rows, "f", 2, 0)
-    cdef Py_ssize_t i, j
-    cdef const float *given
-    cdef float scale
-    if not 0 < width <= source.shape[1]:
-        raise ValueError("shapes do not match")
-    total = zero_vector(width)
-    cdef float *out = floats(total, width)
-    for i in range(source.shape[0]):
-        given = <float *>row(&source, i)
-        scale = inverse_length(given, width)
-        for j in range(width):
-            out[j] += scale * given[j]
-    return total
-
-
 def add_rows(rows, tracks, sums):
     """Add each of float32 `rows` to the row of float64 `sums` that int64 `tracks` gives."""
     cdef View source = view(rows, "f", 2, 0), target = view(sums, "d", 2, WRITTEN)

@@ -1,4 +1,4 @@
-kernels = ['resize', 'cells', 'bands', 'project', 'distance', 'scan', 'rank', 'follow', 'link']
+kernels = ['resize', 'cells', 'bands', 'project', 'distance', 'scan', 'rank', 'follow']
 
 levels = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'

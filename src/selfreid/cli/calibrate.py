@@ -2,8 +2,11 @@
 
 import argparse
 
-from selfreid.cli import common, printable, recorded, sampling
+from selfreid.cli import common, printable, recorded
 from selfreid.model import Model
+from selfreid.recorded import Recorded
+
+_ROUTES_SHOWN = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,8 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     recordings = recorded.recordings(args)
     common.check_writable(args.output, recorded.inputs(recordings))
-    samplers = [sampling.Sampler(one) for one in recordings]
-    model = sampling.calibrated(samplers, Model(dim=args.dim), args.workers)
+    model = Recorded(recordings, args.workers).calibrated(Model(dim=args.dim))
     model.save(args.output)
 
     report, cameras = model.report, list(model.cameras)
@@ -24,6 +26,11 @@ def run(args: argparse.Namespace) -> None:
     lines = [
         f"Wrote {args.output}, calibrated on {report['crops']:,} crops of {report['tracks']:,} "
         f"tracks; cameras {', '.join(cameras)}",
+        *(
+            "From {from} to {to}: {passed:,} people, half of them in {seconds[0]:g} to "
+            "{seconds[2]:g} s".format_map(route)
+            for route in report["transits"][:_ROUTES_SHOWN]
+        ),
         *(f"Not measured: {what}" for what in report["not_measured"]),
     ]
     common.report(args, fields, "\n".join(map(printable, lines)))

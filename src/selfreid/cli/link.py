@@ -12,13 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from selfreid.arrays import Bytes, Floats
-from selfreid.cli import common, printable, recorded, sampling, sheet
-from selfreid.identities import Track, cluster
+from selfreid.arrays import Ints
+from selfreid.cli import common, printable, recorded
+from selfreid.identities.constants import FALSE_ACCEPT
+from selfreid.identities.counting import NOBODY
+from selfreid.identities.evidence import Limit
+from selfreid.identities.routes import Routes
 from selfreid.io import storage
 from selfreid.io.recordings import Recording, mot
 from selfreid.model import Model
-from selfreid.state import state
+from selfreid.pairs import runs
+from selfreid.recorded import Recorded
+
+_PORTRAIT = 128, 48
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--picture", metavar="FILE", help="draw a row of tracks for each person")
     limit = parser.add_mutually_exclusive_group()
     limit.add_argument(
-        "--false-accept", type=float, metavar="RATE", help="how often a new track may be joined"
+        "--false-accept",
+        type=float,
+        default=FALSE_ACCEPT,
+        metavar="RATE",
+        help="how often a new track may be joined",
     )
     limit.add_argument("--max-distance", type=float, metavar="D", help="a fixed threshold instead")
     recorded.add_arguments(parser)
@@ -56,48 +66,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     starts = {_named(args, name): _seconds(value) for name, value in args.start}
-    rules = _rules(args)
+    limit = Limit.checked(args.false_accept, args.max_distance)
+    transit = {
+        (_named(args, source), _named(args, target)): (_seconds(least), _seconds(most))
+        for source, target, least, most in args.transit
+    }
+    routes = Routes(transit, overlapping=not (args.apart or args.transit))
     recordings = recorded.recordings(args, starts)
-    if not rules["overlapping"] and not all(one.timed for one in recordings):
+    if not routes.overlapping and not all(one.timed for one in recordings):
         raise ValueError("--apart and --transit need --fps, since a folder of frames has no clock")
     outputs = _outputs(args, recordings)
-    keep = 0 if args.model else sampling.KEPT_CROPS // len(recordings)
-    samplers = [sampling.Sampler(one, keep) for one in recordings]
+    model = Model.load(args.model) if args.model else None
 
-    if args.model:
-        model = Model.load(args.model)
-    else:
-        model = sampling.calibrated(samplers, Model(), args.workers)
-    if state(model).strangers is None and args.max_distance is None:
-        raise ValueError(
-            "the model has seen too few people to know how near strangers come: "
-            "give --max-distance, or a --model calibrated on more"
-        )
-    cluster(model, [], **rules)  # refuses bad settings before the long read
-
-    tracks: list[Track] = []
-    portraits: dict[int, Bytes] = {}
-    for recording in samplers:
-        embedded, seen = _embedded(model, recording, args)
-        portraits |= {len(tracks) + track: pixels for track, pixels in seen.items()}
-        tracks += [
-            Track(recording.camera, rows, start, end)
-            for rows, (start, end) in zip(embedded, recording.spans.tolist(), strict=True)
-        ]
-    people = cluster(model, tracks, **rules)
-
-    own_ids = [one.recording.own_id(rows[0]) for one in samplers for rows in one.rows]
-    results = [
-        {"camera": t.camera, "track": own, "start": t.start, "end": t.end, "person": person}
-        for t, own, person in zip(tracks, own_ids, people, strict=True)
-    ]
-    _write(args.output, outputs, samplers, people)
+    found = Recorded(recordings, args.workers)
+    if model is None and limit.max_distance is not None:  # a distance is a model's
+        model = found.calibrated(Model())
+    people = found.people(model, limit, routes, adapt=not args.no_adapt)
+    _write(args.output, outputs, found, people)
     if args.picture:
-        _draw(args.picture, results, portraits)
-    count = len(set(people) - {None})
-    text = f"Linked {len(tracks):,} tracks into {count:,} people; wrote {', '.join(outputs)}"
-    if None in people:
-        text += f"; {people.count(None):,} tracks had no usable box, and have the id -1"
+        _draw(args.picture, found, people)
+    count, tracks = int(people.max(initial=0)), int(found.boxes.track.max(initial=-1)) + 1
+    text = f"Linked {tracks:,} tracks into {count:,} people; wrote {', '.join(outputs)}"
+    if left := np.count_nonzero(people == NOBODY):
+        text += f"; {left:,} boxes are scraps, duplicates or unusable, and have the id -1"
+    results = _tracks(found, people) if args.json else []
     common.report(args, {"outputs": outputs, "people": count, "tracks": results}, printable(text))
 
 
@@ -116,21 +108,12 @@ def _seconds(text: str) -> float:
     raise ValueError(f"{text!r} is not a number of seconds")
 
 
-def _rules(args: argparse.Namespace) -> dict[str, Any]:
-    """The keywords of `cluster`."""
-    rules: dict[str, Any] = {"overlapping": () if args.apart or args.transit else True}
-    rules["transit"] = {
-        (_named(args, source), _named(args, target)): (_seconds(least), _seconds(most))
-        for source, target, least, most in args.transit
-    }
-    limits = {"false_accept": args.false_accept, "max_distance": args.max_distance}
-    return rules | {name: value for name, value in limits.items() if value is not None}
-
-
 def _outputs(args: argparse.Namespace, recordings: Sequence[Recording]) -> list[str]:
     """Each camera's file, checked before any long work."""
     inputs = [args.model, *recorded.inputs(recordings)]
     if args.picture:
+        from selfreid.cli import sheet
+
         sheet.check_name(args.picture)
         folder = os.path.dirname(os.path.realpath(args.picture))
         in_new_output = folder == os.path.realpath(args.output) and not os.path.lexists(folder)
@@ -150,51 +133,55 @@ def _outputs(args: argparse.Namespace, recordings: Sequence[Recording]) -> list[
     return outputs
 
 
-def _embedded(
-    model: Model, recording: sampling.Sampler, args: argparse.Namespace
-) -> tuple[Floats, dict[int, Bytes]]:
-    """The sum of each track's embeddings and, if a picture is wanted, one crop of it."""
-    camera, size = recording.camera, sampling.crop_size(model)
-    adapt = not args.no_adapt and state(model).adaptable
-    sums = np.zeros((len(recording.rows), model.dim or 0), np.float32)
-    width = state(model).space.width  # linking reads only the global part
-    portraits: dict[int, Bytes] = {}
-    for crops, tracks, times in recording.samples(size):
-        if adapt:
-            time = float(times[-1]) if len(times) else None
-            model.adapt(crops, color="rgb", camera=camera, track_ids=tracks, time=time)
-        embedded = model.embed(crops, color="rgb", camera=camera, workers=args.workers)
-        np.add.at(sums[:, :width], tracks, embedded[:, :width])
-        if args.picture:
-            for track in set(tracks.tolist()) - portraits.keys():
-                rows = np.flatnonzero(tracks == track)
-                portraits[track] = crops[rows[len(rows) // 2]].copy()
-    return sums, portraits
-
-
-def _write(
-    folder: str,
-    outputs: list[str],
-    recordings: Sequence[sampling.Sampler],
-    people: list[int | None],
-) -> None:
+def _write(folder: str, outputs: list[str], found: Recorded, people: Ints) -> None:
     """No file is replaced until all are written, so that their ids agree."""
     os.makedirs(folder, exist_ok=True)
-    remaining = iter(people)
     with ExitStack() as files:
-        for output, recording in zip(outputs, recordings, strict=True):
-            ids = np.full(len(recording.boxes.ids), mot.NO_TRACK)
-            for rows in recording.rows:
-                ids[rows] = next(remaining) or mot.NO_TRACK
-            mot.write(files.enter_context(storage.replacing(output)), recording.boxes, ids)
+        for camera, (output, one) in enumerate(zip(outputs, found.recordings, strict=True)):
+            ids, own = np.full(len(one.boxes.ids), mot.NO_TRACK), found.boxes.camera == camera
+            ids[found.own_rows[own]] = people[own]
+            mot.write(files.enter_context(storage.replacing(output)), one.boxes, ids)
 
 
-def _draw(path: str, results: list[dict[str, Any]], portraits: dict[int, Bytes]) -> None:
+def _tracks(found: Recorded, people: Ints) -> list[dict[str, Any]]:
+    """Each track with the person of most of its boxes, and its parts that are one person each."""
+    time, results = found.boxes.start, []
+    order = np.lexsort((time, found.boxes.track))
+    for rows in (order[run] for run in runs(found.boxes.track[order])):
+        named = rows[people[rows] != NOBODY]
+        persons, counts = np.unique(people[named], return_counts=True)
+        parts = [named[run] for run in runs(people[named])]
+        results.append(
+            {
+                **found.named(rows[0]),
+                "start": time[rows[0]],
+                "end": time[rows[-1]],
+                "person": int(persons[counts.argmax()]) if len(named) else None,
+                "parts": [
+                    {"start": time[p[0]], "end": time[p[-1]], "person": int(people[p[0]])}
+                    for p in parts
+                ],
+            }
+        )
+    return results
+
+
+def _draw(path: str, found: Recorded, people: Ints) -> None:
     """People with the most tracks come first, since theirs are the joins to check."""
-    rows = defaultdict(list)
-    for index in sorted(portraits, key=lambda index: results[index]["start"]):
-        track = results[index]
-        caption = f"person {track['person']}\n{track['camera']} {track['track']}"
-        rows[track["person"]].append(sheet.Tile(portraits[index], caption))
+    from selfreid.cli import sheet
+
+    boxes, rows = found.boxes, defaultdict(list)
+    order = np.lexsort((boxes.start, boxes.track, people))
+    order = order[(people[order] != NOBODY) & np.isfinite(boxes.boxes[order, 0, 0])]
+    parts = runs(people[order] * len(people) + boxes.track[order])
+    middles = np.sort(order[[(run.start + run.stop) // 2 for run in parts]])
+    portraits = {
+        row: crop
+        for batch in found.batches(_PORTRAIT, middles)
+        for row, crop in zip(batch.rows.tolist(), batch.crops, strict=True)
+    }
+    for row in sorted(portraits, key=lambda row: boxes.start[row]):
+        caption = "person {}\n{camera} {track}".format(people[row], **found.named(row))
+        rows[people[row]].append(sheet.Tile(portraits[row], caption))
     title = "Each row is a person; under each track are its camera and its own id"
     sheet.write(path, sorted(rows.values(), key=len, reverse=True), title)

@@ -79,12 +79,16 @@ def positive(text: str) -> float:
     return float(text)
 
 
-def recordings(args: argparse.Namespace, starts: dict[str, float] | None = None) -> list[Recording]:
-    """Each --camera, with its tracks read and its footage found."""
+def check_names(args: argparse.Namespace) -> None:
     names = [name.casefold() for name, _, _ in args.camera]
     for name, _, _ in args.camera:
         if names.count(name.casefold()) > 1:
             raise ValueError(f"camera {name!r} is given twice: each needs a name of its own")
+
+
+def recordings(args: argparse.Namespace, starts: dict[str, float] | None = None) -> list[Recording]:
+    """Each --camera, with its tracks read and its footage found."""
+    check_names(args)
     sizes = _per_camera(args, "size", r"{0}[x ]{0}", "a size such as 640x360")
     strides = _per_camera(args, "stride", "{0}", "a whole number of at least 1")
     parsed: dict[str, Table] = {}

@@ -1,8 +1,38 @@
-"""One id for each person, from the tracks of any tracker: live, or from a whole recording."""
+"""One id for each person, from the tracks of any tracker: live, or from a whole recording.
 
-from selfreid.identities.drift import DriftWarning
-from selfreid.identities.live import Identities, Sighting
-from selfreid.identities.offline import Track, cluster
-from selfreid.io.images.overlap import spoiled
+    boxes -> tracklets -> evidence -> assignment -> people
 
-__all__ = ["DriftWarning", "Identities", "Sighting", "Track", "cluster", "spoiled"]
+Live and offline linking and self-training all decide by `evidence.py`. They differ in how they
+assign: `linker.py` as frames arrive, and `joining.py` surest first.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from selfreid.identities.clocks import ClockWarning
+    from selfreid.identities.drift import DriftWarning
+    from selfreid.identities.live import Identities
+    from selfreid.identities.offline import Track, cluster
+    from selfreid.identities.sighting import Sighting
+    from selfreid.io.images.overlap import spoiled
+
+__all__ = ["ClockWarning", "DriftWarning", "Identities", "Sighting", "Track", "cluster", "spoiled"]
+
+# Loading a model reads its evidence from this package, and should import nothing else of it.
+_HOMES = {
+    "ClockWarning": "identities.clocks",
+    "DriftWarning": "identities.drift",
+    "Identities": "identities.live",
+    "Sighting": "identities.sighting",
+    "Track": "identities.offline",
+    "cluster": "identities.offline",
+    "spoiled": "io.images.overlap",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"selfreid.{_HOMES[name]}"), name)

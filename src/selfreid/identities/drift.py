@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from selfreid._kernels import link
+import numpy as np
+
+from selfreid.embedding.linkage import directions
+from selfreid.identities.memory import Memory
 
 PEOPLE = 24  # the latest of each camera
 EVERY = 8  # decisions between two checks
@@ -19,24 +22,20 @@ class Drift:
     def __init__(self) -> None:
         self._latest: dict[int, None] = {}
         self._decisions = 0
-        self._busy = self._warned = False
+        self._warned = False
 
-    def note(self, number: int) -> None:
-        """Count a person who has entered."""
-        self._latest.pop(number, None)
-        self._latest[number] = None
-        if len(self._latest) > PEOPLE:
-            del self._latest[next(iter(self._latest))]
-        self._decisions += 1
-        self._busy = True
-
-    def check(self, memory: link.Memory, camera: str) -> DriftWarning | None:
-        """A warning, once for each spell of drift. The work waits for a frame with no decision."""
-        busy, self._busy = self._busy, False
-        if self._decisions < EVERY * (1 + busy):
+    def check(self, memory: Memory, entered: list[int], camera: str) -> DriftWarning | None:
+        """Count the slots that have `entered`. A warning, once for each spell of drift."""
+        for person in memory.ids[entered].tolist():
+            self._latest.pop(person, None)
+            self._latest[person] = None
+        self._latest = dict.fromkeys(list(self._latest)[-PEOPLE:])
+        self._decisions += len(entered)
+        if self._decisions < EVERY:
             return None
         self._decisions = 0
-        newest = memory.latest_directions(self._latest, camera)
+        slots = [memory.slots[person] for person in self._latest if person in memory.slots]
+        newest = directions(memory.looks[np.isin(memory.owner, slots)])
         count = len(newest)
         if count < 2 * EVERY:
             return None

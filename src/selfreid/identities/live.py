@@ -7,17 +7,28 @@ import threading
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from selfreid._kernels import link
+import numpy as np
+
 from selfreid.arrays import finite_number, whole_number
-from selfreid.embedding.linkage import track_bias
+from selfreid.embedding.linkage import directions
 from selfreid.identities import saved
-from selfreid.identities.checks import duration, label, track_name, track_names, usable_rows
+from selfreid.identities.checks import (
+    box_rows,
+    duration,
+    evidence_of,
+    label,
+    track_name,
+    track_names,
+)
+from selfreid.identities.clocks import check_seconds
+from selfreid.identities.constants import FALSE_ACCEPT, OCCLUDED_IOU
 from selfreid.identities.drift import Drift
-from selfreid.identities.limits import FALSE_ACCEPT, Strictness
-from selfreid.identities.site import Site
+from selfreid.identities.evidence import Limit
+from selfreid.identities.linker import Frame, Linker, Spans
+from selfreid.identities.routes import Routes
+from selfreid.identities.sighting import UNUSABLE, Sighting
 from selfreid.io import storage
 from selfreid.io.images import box_edges
 from selfreid.io.images.overlap import uncovered
@@ -35,23 +46,6 @@ for _lock in (_changing, _saving):
     )
 
 
-class Sighting(NamedTuple):
-    """Who a track is. `distance` is to the person that it matched, when it did."""
-
-    person: int | None
-    status: Literal["pending", "new", "matched", "unusable"]
-    distance: float | None = None
-
-
-class Spans(NamedTuple):
-    """For how long, and how many, things are kept. They are keywords of `Identities`."""
-
-    ttl: float
-    track_timeout: float
-    patience: float
-    max_people: int
-
-
 class Identities:
     """Gives each track the id of a remembered person, or a new id.
 
@@ -59,14 +53,15 @@ class Identities:
     ``len``, ``in`` and iteration are over the ids of the people remembered.
 
     Args:
-        false_accept: the chance that a stranger's track is given a remembered person's id.
+        false_accept: the most chance that a stranger's track is given a remembered person's id.
         max_distance: a fixed limit to use instead.
         ttl: how long a person is remembered after they were last seen.
         track_timeout: how long a track may go unseen before it has ended.
         patience: the longest that a track with good crops stays pending.
         max_people: how many are remembered. Those away the longest go first.
         transit: ``{(from camera, to camera): (least, most seconds)}``. Other routes are free.
-        overlapping: groups of cameras that can see one person at once, or True for all.
+        overlapping: groups of cameras that can see one person at once, or True for all. By default,
+            those that the model has learned can.
     """
 
     def __init__(
@@ -80,9 +75,9 @@ class Identities:
         patience: float = 2,
         max_people: int = 10_000,
         transit: Any = None,
-        overlapping: Any = (),
+        overlapping: Any = None,
     ) -> None:
-        strictness, site = Strictness(model, false_accept, max_distance), Site(transit, overlapping)
+        limit, routes = Limit.checked(false_accept, max_distance), Routes(transit, overlapping)
         spans = Spans(
             duration(ttl, "ttl"),
             duration(track_timeout, "track_timeout"),
@@ -92,26 +87,19 @@ class Identities:
         self.model = model
         self._space, self._fingerprint = state(model).space, model.fingerprint
         self._dim = self._space.dim  # None until the first row, if the model takes any width
-        self._settings = {**strictness.fields(), **spans._asdict(), **site.fields()}
-        self._memory = link.Memory(self._space.width or 0, partial(track_bias, self._space))
+        self._settings = {**limit._asdict(), **spans._asdict(), **routes.fields()}
+        self._linker = Linker(self._space, evidence_of(model, limit), limit, routes, spans)
         self._drifts: dict[str, Drift] = defaultdict(Drift)
-        drifts = None if self._space.references is None else self._drifts
-        # An unfitted model's strangers may be too alike to notice a jump by a share of likeness.
-        fixed = strictness.max_distance
-        too_far = -1.0 if fixed is None or model.fitted else 1 - fixed / 2
-        self._linker = link.Linker(
-            self._memory, site, strictness.among, spans, too_far, Sighting, drifts
-        )
 
     def __len__(self) -> int:
-        return len(self._memory.people)
+        return len(self._linker.memory.slots)
 
     def __contains__(self, person: object) -> bool:
-        return person in self._memory.people
+        return person in self._linker.memory.slots
 
     def __iter__(self) -> Iterator[int]:
         with _changing:
-            return iter(list(self._memory.people))
+            return iter(list(self._linker.memory.slots))
 
     def __repr__(self) -> str:
         return f"<Identities of {len(self)} people>"
@@ -128,23 +116,31 @@ class Identities:
     ) -> list[Sighting]:
         """Take in one frame of one camera, and say who each row is.
 
-        With `boxes`, a crop that another box covers is not used as evidence. The track id -1 is no
-        track, and stays pending.
+        `boxes` add the evidence of motion, and show which crops are occluded. A row whose track id
+        is -1, or every row if `track_ids` is None, is in no track, and stays pending.
         """
         check_fingerprint(self.model, self._fingerprint, "Identities")
         camera, time = label(camera, "camera"), finite_number(time, "time")
         with _changing:
             rows = self._space.rows(embeddings, "embeddings", self._dim)
-            usable = usable_rows(self._space, rows)
-            names = track_names(track_ids, len(rows))
-            clean = usable if boxes is None else uncovered(box_edges(boxes, box_format), usable)
+            usable, names = (
+                self._space.usable(rows, "embeddings"),
+                track_names(track_ids, len(rows)),
+            )
+            edges, occluded = np.full((len(rows), 4), np.nan, np.float32), ~usable
+            if boxes is not None:
+                whole = box_edges(boxes, box_format)
+                share = 2 * OCCLUDED_IOU / (1 + OCCLUDED_IOU)  # of one of two boxes of a size
+                edges, occluded = box_rows(whole), ~uncovered(whole, usable, share)
+            linker, looks = self._linker, directions(rows[:, : self._space.width])
+            sightings = linker.frame(Frame(camera, time, names, looks, usable, occluded, edges))
             if names:
                 self._dim = rows.shape[1]
-            width = self._space.width or rows.shape[1]
-            sightings = self._linker.frame(camera, names, rows, width, usable, clean, time)
-            drift = self._drifts.get(camera)
-            warning = drift.check(self._memory, camera) if drift else None
-        if warning:
+            found: list[Warning | None] = [*linker.clocks.warnings]
+            linker.clocks.warnings.clear()
+            if linker.entered and self._space.references is not None:
+                found.append(self._drifts[camera].check(linker.memory, linker.entered, camera))
+        for warning in filter(None, found):
             warnings.warn(warning, stacklevel=2)
         return sightings
 
@@ -156,31 +152,38 @@ class Identities:
         check_fingerprint(self.model, self._fingerprint, "Identities")
         camera, name = label(camera, "camera"), track_name(label(track_id, "track_id"))
         with _changing:
-            return self._linker.end_track(camera, name)
+            track = self._linker.tracks.get(camera, {}).get(name)
+            return self._linker.end(track, asked=True) if track else UNUSABLE
 
     def merge(self, keep: int, other: int) -> None:
         """Make `other` the same person as `keep`. The id `other` is never given again."""
         with _changing:
-            self._linker.merge(keep, other)
+            if (kept := self._slot(keep)) != (gone := self._slot(other)):
+                self._linker.merge(kept, gone)
 
     def forget(self, person: int) -> None:
         """Erase all that is held about a person. If still in view, they start again as pending."""
         with _changing:
-            self._linker.forget(person)
+            self._linker.erase(self._slot(person))
         self.model.forget_passers()  # `adapt` does not know which of them this was
 
     def expire(self, time: float) -> None:
         """Erase everyone whose `ttl` has passed, as `update` does. For when no frames arrive."""
         time = finite_number(time, "time")
         with _changing:
-            self._linker.expire(time, None)
+            self._linker.expire(self._linker.clocks.plain(check_seconds(time)), idle=True)
+
+    def _slot(self, person: int) -> int:
+        if person not in self:
+            raise KeyError(f"person {person!r} is not remembered")
+        return self._linker.memory.slots[person]
 
     def save(self, path: storage.Path) -> None:
         """Write the people and the settings atomically. Tracks in progress are not written."""
         check_fingerprint(self.model, self._fingerprint, "Identities")
         with _saving:  # or an earlier save could finish last, and bring back someone forgotten
             with _changing:
-                fields, arrays = saved.contents(self._memory)
+                fields, arrays = saved.contents(self._linker)
             fields = {"settings": self._settings, **fields}
             storage.write(path, "identities", self._fingerprint, fields, arrays)
 
@@ -198,7 +201,7 @@ class Identities:
             kept["max_distance"] = None
         if settings:
             people = cls(model, **{**kept, **settings})
-        width = saved.restore(people._memory, stored, people._space.width)
+        width = saved.restore(people._linker, stored)
         people._dim = people._dim or width
         people._linker.make_room(0)
         return people

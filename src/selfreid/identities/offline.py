@@ -7,85 +7,88 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from selfreid._kernels import follow, link
-from selfreid.arrays import Floats, finite_number
-from selfreid.embedding.linkage import directions, track_bias, track_distances
-from selfreid.identities.checks import label, usable_rows
-from selfreid.identities.limits import FALSE_ACCEPT, Strictness
-from selfreid.identities.site import Site
+from selfreid.arrays import finite_number
+from selfreid.embedding.linkage import directions
+from selfreid.identities import constants as c
+from selfreid.identities.checks import crop_boxes, evidence_of, label
+from selfreid.identities.counting import numbered_as_they_appear
+from selfreid.identities.evidence import Limit
+from selfreid.identities.joining import Timeline
+from selfreid.identities.routes import Routes
+from selfreid.identities.tracklets import Tracklets, velocity, views
 from selfreid.state import state
+from selfreid.threads import blas_threads
 
 if TYPE_CHECKING:
-    from selfreid.embedding.space import Space
     from selfreid.model import Model
-
-ROUNDS = 3
-_DISTANCES_AT_ONCE = 1 << 20
-
-Visit = tuple[float, float, str, int]  # a track's start, end, camera and number
 
 
 class Track(NamedTuple):
-    """Embeddings (m, dim) of some of a track's crops, and its first and last time in seconds."""
+    """Embeddings (m, dim) of some of a track's crops, and its first and last time in seconds.
+
+    `boxes` (k, 4) are some of its boxes as left, top, right and bottom, from first to last.
+    """
 
     camera: Any
     embeddings: Any
     start: float
     end: float
+    boxes: Any = None
 
 
 def cluster(
     model: Model,
     tracks: Iterable[Track],
     *,
-    false_accept: float = FALSE_ACCEPT,
+    false_accept: float = c.FALSE_ACCEPT,
     max_distance: float | None = None,
     transit: Any = None,
-    overlapping: Any = (),
+    overlapping: Any = None,
 ) -> list[int | None]:
     """A person for each track, numbered from 1 as they first appear; None if it has no usable row.
 
     The keywords are those of `Identities`.
     """
-    strictness, site = Strictness(model, false_accept, max_distance), Site(transit, overlapping)
-    looks, visits, count = _summarised(state(model).space, tracks)
-    people: list[int | None] = [None] * count
-    if not visits:
-        return people
-
-    bias = track_bias(state(model).space, looks)
-    groups, loosest = link.Groups(looks, bias, visits, site), strictness.among(1).loosest
-    # Half of each step's own square of distances is wasted, so there are several steps.
-    step = max(min(_DISTANCES_AT_ONCE // len(looks), len(looks) // 6), 48)
-    for start in range(0, len(looks), step):
-        some, earlier = slice(start, start + step), slice(start + step)
-        distances = track_distances(looks[some], bias[some], looks[earlier], bias[earlier])
-        groups.propose(distances, start, loosest)
-    # The rate is shared among the other people, whose number is known better after each round.
-    for _ in range(ROUNDS):
-        groups.join(strictness.among(groups.count - 1))
-    for number, group in enumerate(sorted(groups.visits()), 1):
-        for _, _, _, track in group:
-            people[track] = number
-    return people
-
-
-def _summarised(space: Space, tracks: Iterable[Track]) -> tuple[Floats, list[Visit], int]:
-    """The direction and the visit of each track that has a usable row, and the number of all."""
-    sums, visits, count, dim = [], [], 0, space.dim
-    for camera, embeddings, start, end in tracks:
+    limit, routes = Limit.checked(false_accept, max_distance), Routes(transit, overlapping)
+    evidence, space = evidence_of(model, limit), state(model).space
+    people: list[int | None] = []
+    found, dim = [], space.dim
+    for number, track in enumerate(tracks):
+        people.append(None)
         try:
+            camera, embeddings, start, end, boxes = Track(*track)
             start, end = finite_number(start, "start"), finite_number(end, "end")
             if end < start:
                 raise ValueError(f"end, {end}, is before its start, {start}")
-            visit = start, end, label(camera, "camera"), count
-            rows = space.rows(embeddings, "embeddings", dim)
-            usable = usable_rows(space, rows)
+            camera, rows = label(camera, "camera"), space.rows(embeddings, "embeddings", dim)
+            given = np.full((1, 4), np.nan, np.float32)
+            if boxes is not None and len(boxes):
+                given = crop_boxes(
+                    np.reshape(boxes, (-1, np.shape(boxes)[-1])), np.size(boxes) // 4, "xyxy"
+                )[:, 0]
+            if usable := np.count_nonzero(space.usable(rows, "embeddings")):
+                look, dim = directions(rows[:, : space.width]).sum(axis=0), rows.shape[1]
+                found.append(((start, end), camera, number, usable, look, given[[0, -1]]))
         except (TypeError, ValueError) as error:
-            raise type(error)(f"track {count}: {error}") from None
-        if 1 in usable.tobytes():  # several times quicker than `any` for a few rows
-            dim = rows.shape[1]
-            sums.append(follow.direction_sum(rows, space.width or dim))
-            visits.append(visit)
-        count += 1
-    return directions(np.array(sums, ndmin=2)), visits, count
+            raise type(error)(f"track {number}: {error}") from None
+    if not found:
+        return people
+
+    found.sort(key=lambda one: one[:3])  # so that the order of the tracks changes nothing
+    times, cameras, numbers, crops, looks, ends = map(np.array, zip(*found, strict=True))
+    names, cameras = np.unique(cameras, return_inverse=True)
+    seconds, looks = times[:, 1] - times[:, 0], directions(looks)
+    tracklets = Tracklets.of(cameras, np.arange(len(found)), times, ends)._replace(
+        velocity=velocity(ends[:, 0], ends[:, 1], seconds)[:, None].repeat(2, axis=1),
+        weight=views(crops, seconds, 0),
+    )
+    with blas_threads(1):
+        timeline = Timeline(tracklets, names.tolist(), cut=False)
+        bias = space.bias_of(looks)
+        evidence = timeline.checked(evidence, looks, bias)
+        person = timeline.join(looks, bias, evidence, limit, routes).person
+    for number, one in zip(
+        numbers, numbered_as_they_appear(person, times[:, 0]).tolist(), strict=True
+    ):
+        people[number] = one
+    return people

@@ -19,7 +19,7 @@ import numpy as np
 from selfreid.arrays import Array, aligned_bytes
 from selfreid.io.atomic import replacing as replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_ARRAYS = 1000
 _MEMBER = struct.Struct("<4s4xH4xI8xHH")  # the zip format's local header
 _END = struct.Struct("<4s6xH10x")  # and its closing record

@@ -74,7 +74,9 @@ def train(
     report |= {"components": reduced.pieces.shape[1], "ridge": tuning.ridge}
 
     # 1. Learn the global metric.
-    metric = Fisher(reduced.y, person, reduced.pieces).solve(tuning.ridge, tuning.width)
+    metric = Fisher(reduced.y, person, reduced.pieces).solve(
+        tuning.ridge, tuning.width, tuning.unseen
+    )
     if settings.categories == 1:
         return _assemble(training, fold(reduced, [metric]), settings)[0], report
 

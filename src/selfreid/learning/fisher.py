@@ -33,15 +33,20 @@ class Fisher:
         energy = max(np.trace(self._within), 1e-3 * np.vdot(means, means), 1e-20)
         self._variance = float(energy) / min(rows.shape)
 
-    def solve(self, ridge: float, dim: int) -> Floats:
-        """Up to `dim` directions, best first. `ridge` is in mean within-person variances."""
+    def solve(self, ridge: float, dim: int, unseen: float = 0) -> Floats:
+        """Up to `dim` directions, best first. `ridge` is in mean within-person variances.
+
+        Tracks do not show all the ways in which a person varies. The share `unseen` of the variance
+        between people is taken to be within them, so that no direction counts for too much.
+        """
         whitening = _Whitening(self._within, ridge * self._variance)
         found = Components(whitening(self._between.T).T, dim)
         ratio = found.energy
         if not len(ratio):
             raise ValueError("the people are all alike: there is nothing to learn from them")
         # A direction counts by the root of the share of its variance that is between people.
-        return whitening(found.axes * np.sqrt(ratio / (1 + ratio)), transposed=True)
+        weight = np.sqrt(ratio / (1 + ratio) / (1 + unseen * ratio))
+        return whitening(found.axes * weight, transposed=True)
 
     def narrow(self, ridge: float, count: int) -> None:
         """Keep about the `count` combinations of means and pieces that matter most at this ridge.

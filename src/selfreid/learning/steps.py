@@ -23,6 +23,7 @@ class Learned(NamedTuple):
     embedder: Embedder
     report: dict[str, Any]
     strangers: Strangers | None
+    held_out: list[HeldOut]
 
 
 def new_report(training: TrainingSet) -> dict[str, Any]:
@@ -70,4 +71,4 @@ def with_thresholds(
         report["not_measured"] = [f"how near strangers come: {reason}"]
     else:
         report["strangers"] = strangers.report()
-    return Learned(embedder, report, strangers)
+    return Learned(embedder, report, strangers, held_out or [])

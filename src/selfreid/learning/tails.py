@@ -73,7 +73,10 @@ class _Fold:
         self, held: HeldOut, training: TrainingSet, track: Ints, spans: Array | None
     ) -> None:
         rows = np.flatnonzero(held.rows)
-        kept = np.flatnonzero(numbered(track[rows]) < MAX_ROWS)
+        number = numbered(track[rows])
+        kept = np.flatnonzero(
+            np.random.default_rng(0).permutation(number.max() + 1)[number] < MAX_ROWS
+        )
         rows, self.space, self.crops = rows[kept], held.space, held.embedded[kept]
         names, first, self.track = np.unique(track[rows], return_index=True, return_inverse=True)
         self.person, self.camera = training.person[rows[first]], training.camera[rows[first]]

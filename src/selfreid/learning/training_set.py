@@ -132,19 +132,31 @@ def from_rows(
     descriptor: Descriptor | None,
     blocks: tuple[int, ...],
 ) -> TrainingSet:
-    """The training set of the usable rows. Users' blocks are scaled to equal variance."""
+    """The training set of the usable rows, unless there is nothing to learn from them."""
     index = np.flatnonzero(usable)
     require_pairs(person[index])
     if all((held[index[chunk]] == held[index[0]]).all() for chunk in chunks(len(index), 64)):
         raise ValueError("the crops are all alike: there is nothing to learn from them")
+    return of_rows(held, index, person[index], camera[index], names, descriptor, blocks)
+
+
+def of_rows(
+    held: Array,
+    index: Ints,
+    person: Ints,
+    camera: Ints,
+    names: tuple[str, ...],
+    descriptor: Descriptor | None,
+    blocks: tuple[int, ...],
+) -> TrainingSet:
+    """The rows `index`, however few. Users' blocks are scaled to equal variance."""
     if descriptor is None:
         sample = held[index[:: -(-len(index) // 2048)]]
         variance = np.add.reduceat(sample.var(0, np.float64), np.cumsum((0, *blocks[:-1])))
         scales = np.repeat(np.where(variance > 0, variance, 1) ** -0.5, blocks).astype(np.float32)
     else:
         scales = descriptor.learned_scales
-    person, camera = numbered(person[index]), camera[index]
-    return TrainingSet(held, index, person, camera, names, descriptor, blocks, scales)
+    return TrainingSet(held, index, numbered(person), camera, names, descriptor, blocks, scales)
 
 
 def number_labels(ids: Any, cameras: Any, count: int) -> tuple[Ints, Ints, tuple[str, ...]]:

@@ -28,6 +28,7 @@ class Tuning(NamedTuple):
     ridge: float
     width: int
     fold_metrics: tuple[Floats, ...] = ()
+    unseen: float = 0  # see `Fisher.solve`
 
 
 def widths(described: bool, dim: int | None) -> tuple[int, ...]:

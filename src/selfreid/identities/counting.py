@@ -1,0 +1,36 @@
+"""Which groups of tracklets count as people, and which box of a frame carries each one's id."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from selfreid.arrays import Array, Floats, Ints
+from selfreid.embedding.linkage import track_sums
+from selfreid.identities.joining import Timeline
+from selfreid.identities.tracklets import Tracklets
+
+NOBODY = -1
+
+
+def people_of_boxes(
+    timeline: Timeline, looks: Floats, person: Ints, boxes: Tracklets, tracklet: Ints
+) -> Ints:
+    """A person for each of `boxes`, numbered from 1 as they appear, or `NOBODY`."""
+    tracklets = timeline.tracklets
+    counted = ~timeline.scraps(person)
+    given = np.append(np.where(counted[person], person, NOBODY), NOBODY)[tracklet]
+    sums = track_sums(looks * tracklets.weight[:, None], person, len(counted))
+    fit = np.einsum("ij,ij->i", looks, sums[person])[tracklet]
+    order = np.lexsort((-fit, given, boxes.start, boxes.camera))
+    twice = (np.diff(given[order]) == 0) & (np.diff(boxes.start[order]) == 0)
+    given[order[1:][twice & (np.diff(boxes.camera[order]) == 0)]] = NOBODY
+    return numbered_as_they_appear(given, boxes.start)
+
+
+def numbered_as_they_appear(person: Ints, time: Array) -> Ints:
+    """The same people, counted from 1. `NOBODY` stays so."""
+    order = np.lexsort((time, person == NOBODY))
+    _, first, which = np.unique(person[order], return_index=True, return_inverse=True)
+    numbers = np.empty(len(person), np.int64)
+    numbers[order] = 1 + np.argsort(np.argsort(first))[which]
+    return np.where(person == NOBODY, NOBODY, numbers)

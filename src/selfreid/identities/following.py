@@ -1,0 +1,94 @@
+"""Live tracks: gathering each one's crops, and noticing when it may have changed person."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from selfreid.arrays import Array, Floats
+from selfreid.identities import constants as c
+from selfreid.identities.evidence import steadiness
+from selfreid.identities.sighting import Sighting
+from selfreid.identities.tracklets import FEWEST_CROPS, views
+
+_FADE = np.float32(0.7)  # of a track's recent look, with each crop
+_USUAL_OVER = 10  # crops, over which its usual likeness is averaged
+
+
+@dataclass(eq=False)
+class TrackState:
+    """A track that has not ended, as a series of segments: stretches with no hint of a change.
+
+    A segment is `open`, and may be given to someone else, until its first tracklet is complete.
+    `piece` is the sum of the directions of the crops of the tracklet that is being gathered.
+    """
+
+    camera: str
+    name: int | str
+    segment: int
+    start: float
+    last: float
+    box: Array
+    first_box: Array
+    piece: Floats
+    recent: Floats
+    velocity: Array = field(default_factory=lambda: np.zeros(2, np.float32))
+    piece_start: float = 0.0
+    crops: int = 0  # in the piece
+    hidden: int = 0  # those of them that were occluded
+    occluded: bool = False
+    usual: float = 0.0  # the cosine between a crop and the recent ones
+    steps: int = 0
+    # How the segment began: the look and person before it, and whether nothing else marked a break.
+    before: Floats | None = None
+    previous: int | None = None
+    unbroken: bool = False
+    open: bool = True
+    waiting: float = 0.0  # since when it has had no person
+    weighed: float = -np.inf  # when its evidence last was
+    person: int | None = None  # a slot of the memory
+    founded: bool = False  # whether this segment is all that there is of that person
+    sighting: Sighting | None = None
+
+    @property
+    def weight(self) -> float:
+        return float(views(self.crops, self.last - self.piece_start, self.hidden / self.crops))
+
+    @property
+    def complete(self) -> bool:
+        """Whether the piece is a whole tracklet."""
+        length = c.FOUNDING if self.open and self.founded else c.PIECE
+        return self.crops >= FEWEST_CROPS and self.last - self.piece_start >= length
+
+    def odd(self, cosine: float) -> bool:
+        """Whether a clear crop with this cosine to the recent ones looks like someone else."""
+        return self.steps >= FEWEST_CROPS - 1 and steadiness(cosine, self.usual) < c.JUMP
+
+    def take(self, crop: Floats, cosine: float | None, occluded: bool) -> None:
+        """Add a crop's direction. One that is occluded counts for little, and only while open."""
+        if occluded and not self.open:
+            return
+        if not self.crops:
+            self.piece_start = self.last
+        self.crops += 1
+        if occluded:
+            self.hidden += 1
+            self.piece += np.float32(c.OCCLUDED_WEIGHT) * crop
+            return
+        self.piece += crop
+        self.recent *= _FADE
+        self.recent += crop
+        if cosine is not None:
+            self.steps += 1
+            self.usual += (cosine - self.usual) / min(self.steps, _USUAL_OVER)
+
+    def empty(self) -> None:
+        """Begin another piece."""
+        self.piece[:], self.crops, self.hidden = 0, 0, 0
+
+    def start_again(self) -> None:
+        """Drop all that it has seen."""
+        self.empty()
+        self.recent[:], self.person, self.sighting = 0, None, None
+        self.open, self.founded, self.start, self.waiting = True, False, self.last, self.last

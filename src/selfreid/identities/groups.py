@@ -1,0 +1,189 @@
+"""Groups of tracklets, joined surest first: average linkage over a sparse graph of pairs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from selfreid.arrays import Array, Bools, Floats, Ints
+from selfreid.identities import constants as c
+from selfreid.identities.evidence import Evidence, Limit, Pairs
+from selfreid.identities.tracklets import Tracklets
+
+_CAMERA_COLUMNS = 32  # more cameras share columns, and so count as one in a few pairs
+_MUCH_HEAVIER = 6
+# An edge's sums over its pairs of tracklets: weighted transit rates, odds of continuation, and
+# seconds seen together. Then what its two groups' means give, which is NaN once either has changed.
+_TRANSIT, _CONTINUATION, _TOGETHER, _COSINE, _WITHIN = range(5)
+
+Veto = Callable[[Ints, Bools], tuple[Ints, Ints]]
+
+
+class Groups:
+    """`of` is each tracklet's group, which is named by one of its tracklets."""
+
+    def __init__(self, tracklets: Tracklets, looks: Floats, bias: Array) -> None:
+        count = len(looks)
+        self.of = np.arange(count)
+        self.weight = tracklets.weight.astype(np.float64)
+        self._seconds = tracklets.end - tracklets.start + c.VIEW / 2
+        self._width = looks.shape[1]
+        cameras = np.eye(min(tracklets.camera.max() + 1, _CAMERA_COLUMNS), dtype=np.float32)
+        cameras = cameras[tracklets.camera % _CAMERA_COLUMNS]
+        self._means = np.column_stack([looks, cameras, tracklets.occluded, bias]).astype(np.float32)
+        self._i, self._j, self._edges = self.of[:0], self.of[:0], np.empty((5, 0))
+
+    @property
+    def names(self) -> Ints:
+        return np.flatnonzero(self.weight)
+
+    def means(self) -> tuple[Floats, Floats]:
+        """The mean look and bias of each of `names`."""
+        means = self._means[self.names]
+        return means[:, : self._width], means[:, -1]
+
+    def propose(
+        self,
+        i: Ints,
+        j: Ints,
+        *,
+        transit: Array | float = 0,
+        continuation: Array | float = 0,
+        together: Array | float = 0,
+    ) -> None:
+        """Weigh these pairs of tracklets from now on, with this more known about them."""
+        added = np.full((5, len(i)), np.nan)
+        added[_TRANSIT], added[_CONTINUATION], added[_TOGETHER] = transit, continuation, together
+        self._i, self._j = np.append(self._i, self.of[i]), np.append(self._j, self.of[j])
+        self._edges = np.hstack([self._edges, added])
+        self._contract(np.ones(len(self._i), bool))
+
+    def join(
+        self,
+        evidence: Evidence,
+        limit: Limit | None,
+        *,
+        impurity: float,
+        least: float = -np.inf,
+        partners: float = 0,
+        veto: Veto | None = None,
+        scraps: Callable[[Ints], Bools] | None = None,
+    ) -> None:
+        """Make every join that `limit` allows, and that has `least` log-odds.
+
+        A group's transit rates add up to `partners` divided by the number of groups. `veto` is
+        given each tracklet's group to be and whether that is new, and names pairs that it forbids.
+        """
+        while True:
+            odds, allowed = self._weigh(evidence, limit, impurity, partners)
+            if scraps:
+                scrap = scraps(self.of)
+                allowed |= (scrap[self._i] != scrap[self._j]) & (odds > c.ADOPTING)
+            allowed &= odds >= least
+            if not allowed.any():
+                return
+            target = self._targets(np.flatnonzero(allowed), odds)
+            changed = target != np.arange(len(target))
+            changed[target[changed]] = True
+            if veto and len((pairs := veto(target[self.of], changed[self.of]))[0]):
+                apart = self.of[pairs[0]] != self.of[pairs[1]]
+                if apart.any():
+                    self.propose(pairs[0][apart], pairs[1][apart], together=np.inf)
+                    continue
+            self.merge(target)
+
+    def merge(self, target: Ints) -> None:
+        """Put each group in its `target`, which is one that stays."""
+        moved = np.flatnonzero(target != np.arange(len(target)))
+        kept = np.unique(target[moved])
+        self._means[kept] *= self.weight[kept, None]
+        np.add.at(
+            self._means, target[moved], self._means[moved] * np.float32(self.weight[moved, None])
+        )
+        for total in (self.weight, self._seconds):
+            np.add.at(total, target[moved], total[moved])
+            total[moved] = 0
+        self._means[kept] /= self.weight[kept, None]
+        changed = np.zeros(len(target), bool)
+        changed[kept] = True
+        self.of, self._i, self._j = target[self.of], target[self._i], target[self._j]
+        touched = changed[self._i] | changed[self._j]
+        self._edges[_COSINE, touched] = np.nan
+        self._contract(touched)
+
+    def _contract(self, touched: Bools) -> None:
+        """Add up those of the `touched` edges that join the same two groups."""
+        rest, count = np.flatnonzero(~touched), len(self.of)
+        some = np.flatnonzero(touched & (self._i != self._j))
+        i, j = self._i[some], self._j[some]
+        keys, which = np.unique(np.minimum(i, j) * count + np.maximum(i, j), return_inverse=True)
+        edges = np.full((5, len(keys)), np.nan)
+        for row in (_TRANSIT, _CONTINUATION, _TOGETHER):
+            edges[row] = np.bincount(which, self._edges[row, some], len(keys))
+        self._i = np.append(self._i[rest], keys // count)
+        self._j = np.append(self._j[rest], keys % count)
+        self._edges = np.hstack([self._edges.take(rest, axis=1), edges])
+
+    def _weigh(
+        self, evidence: Evidence, limit: Limit | None, impurity: float, partners: float
+    ) -> tuple[Array, Bools]:
+        i, j, edges, width = self._i, self._j, self._edges, self._width
+        stale = np.flatnonzero(np.isnan(edges[_COSINE]))
+        for first in range(0, len(stale), 1024):
+            some = stale[first : first + 1024]
+            a, b = self._means[i[some]], self._means[j[some]]
+            edges[_COSINE, some] = np.einsum("ij,ij->i", a[:, :width], b[:, :width])
+            edges[_WITHIN, some] = np.einsum("ij,ij->i", a[:, width:-2], b[:, width:-2])
+
+        met = edges[_TOGETHER] > impurity * np.minimum(self._seconds[i], self._seconds[j])
+        count = np.count_nonzero(self.weight)
+        free = count - 1 - np.bincount(np.append(i[met], j[met]), minlength=len(self.of))
+        occluded, bias = np.ascontiguousarray(self._means[:, -2:].T)
+        pairs = Pairs(
+            edges[_COSINE],
+            bias[i] + bias[j],
+            edges[_WITHIN],
+            np.maximum(occluded[i], occluded[j]),
+            edges[_TRANSIT] / (self.weight[i] * self.weight[j]),
+            edges[_CONTINUATION],
+            np.maximum(free[i], free[j]),
+            np.array(partners * count),
+        )
+        odds, allowed = evidence.weigh(pairs, limit)
+        if c.SOFT and impurity:
+            odds = odds - c.SOFT * np.minimum(
+                edges[_TOGETHER] / np.minimum(self._seconds[i], self._seconds[j]), 1
+            )
+            allowed &= odds > (0 if limit else c.EXPLORING)
+        return np.where(met, -np.inf, odds), allowed & ~met
+
+    def _targets(self, allowed: Ints, odds: Array) -> Ints:
+        """Where each group goes in this round: pairs join if each is the other's best.
+
+        A light group need not wait its turn to join a heavy one, which it would hardly change.
+        """
+        count = len(self.of)
+        every = np.arange(count)
+        ranked = allowed[np.argsort(odds[allowed], kind="stable")]
+        ends = np.column_stack([self._i[ranked], self._j[ranked]])
+        rank = np.full(count, -1)
+        np.maximum.at(rank, ends.ravel(), np.arange(len(ends)).repeat(2))
+        best = np.where(rank < 0, every, ends[rank].sum(axis=1) - every)
+        sure = odds[ranked[rank]]
+
+        weight = self.weight
+        lighter = (weight < weight[best]) | (weight == weight[best]) & (every > best)
+        moves = lighter & (best[best] == every)
+        eager = (weight * _MUCH_HEAVIER < weight[best]) & (
+            sure > np.minimum(sure[best] - 1, c.SURE)
+        )
+        moves |= eager & ~(moves | eager)[best] & ~moves[best]
+        target = np.where(moves, best, every)
+        target = np.where(target[target] == target, target, every)
+
+        i, j = self._i[self._edges[_TOGETHER] > 0], self._j[self._edges[_TOGETHER] > 0]
+        clash = (target[i] == target[j]) & (target[i] != i) & (target[j] != j)
+        waits = np.where(rank[i] < rank[j], i, j)[clash]
+        target[waits] = waits
+        return target

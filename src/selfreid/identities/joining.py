@@ -1,0 +1,147 @@
+"""Joining the tracklets of a whole recording: first into visits, and then into people."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from selfreid.arrays import Array, Bools, Floats, Ints
+from selfreid.identities import appearance, neighbours
+from selfreid.identities import constants as c
+from selfreid.identities.evidence import Evidence, Limit, continuation, steadiness
+from selfreid.identities.groups import Groups
+from selfreid.identities.routes import Routes
+from selfreid.identities.tracklets import Tracklets
+
+_SEARCHES = 3  # among the groups, for pairs that their tracklets' nearest did not include
+
+
+class Joined(NamedTuple):
+    """Each tracklet's visit and person, counted from 0."""
+
+    visit: Ints
+    person: Ints
+
+    @property
+    def of_visits(self) -> Ints:
+        """Each visit's person."""
+        return self.person[np.unique(self.visit, return_index=True)[1]]
+
+
+class Timeline:
+    """Tracklets, and what their times and boxes say whatever they look like.
+
+    If they are not `timed`, their times mean nothing. If they were `cut` from a tracker's tracks,
+    a few may be with the wrong person, so a moment on two boxes does not keep two groups apart.
+    """
+
+    def __init__(
+        self, tracklets: Tracklets, cameras: Sequence[str], *, timed: bool = True, cut: bool = True
+    ) -> None:
+        self.tracklets, self.cameras, self.timed = tracklets, cameras, timed
+        self.impurity = c.IMPURITY * cut
+        nobody = tracklets.take(slice(None if timed else 0))
+        self.together = nobody.together()
+        order = np.lexsort((nobody.start, nobody.track))
+        follows = np.diff(nobody.track[order]) == 0
+        self.steps = order[:-1][follows], order[1:][follows]
+        i, j = nobody.neighbours(nobody.camera, c.REACH)
+        near = (tracklets.start[j] > tracklets.end[i]) & (tracklets.track[i] != tracklets.track[j])
+        near &= np.isfinite(tracklets.boxes[i, 1, 0] + tracklets.boxes[j, 0, 0])
+        self._near = i[near], j[near]
+
+    def take(self, which: Ints) -> Timeline:
+        return Timeline(self.tracklets.take(which), self.cameras, timed=self.timed)
+
+    def checked(self, evidence: Evidence, looks: Floats, bias: Array | None) -> Evidence:
+        """`evidence`, with the impostors of one camera as they are here, if many are together."""
+        known, track = evidence.appearance, self.tracklets.track
+        lift = np.zeros(len(looks)) if bias is None else known.hubness / 2 * bias
+        found = appearance.seen_together(self.tracklets, looks, lift, track, self.together)
+        return evidence._replace(appearance=known.within(found))
+
+    def join(
+        self,
+        looks: Floats,
+        bias: Array | None,
+        evidence: Evidence,
+        limit: Limit | None,
+        routes: Routes | None = None,
+    ) -> Joined:
+        """With no `limit`, joins are as bold as self-training wants them."""
+        groups = Groups(self.tracklets, looks, np.zeros(len(looks)) if bias is None else bias)
+        groups.propose(*self.together[:2], together=self.together[2])
+        self._continue(groups, looks)
+        groups.join(evidence, limit, impurity=0, least=c.SURE)
+        visit = _counted(groups.of)
+
+        visits, names = self.tracklets.joined(visit), groups.names
+        rules = (routes or Routes()).among(self.cameras, evidence.transits)
+
+        def veto(person: Ints, changed: Bools) -> tuple[Ints, Ints]:
+            some = np.flatnonzero(changed[names])
+            i, j = rules.broken(visits.take(some), person[names[some]])
+            return names[some[i]], names[some[j]]
+
+        partners = self._travel(groups, visits, evidence) / len(names)
+        for _ in range(_SEARCHES):
+            before = len(groups.names)
+            groups.join(
+                evidence,
+                limit,
+                impurity=self.impurity,
+                partners=partners,
+                veto=None if rules.free else veto,
+            )
+            if len(groups.names) > 0.98 * before:
+                break
+            means, biases = groups.means()
+            i, j = neighbours.alike(means, evidence.appearance.hubness / 2 * biases)
+            groups.propose(groups.names[i], groups.names[j])
+        if self.impurity and self.timed and limit:
+            groups.join(
+                evidence,
+                limit,
+                impurity=c.SCRAP_IMPURITY,
+                partners=partners,
+                veto=None if rules.free else veto,
+                scraps=self.scraps,
+            )
+        return Joined(visit, _counted(groups.of))
+
+    def scraps(self, person: Ints) -> Bools:
+        """For each number up to that of the tracklets, whether that person is seen too little."""
+        seconds = np.bincount(person, self.tracklets.weight, len(person)) * c.VIEW
+        usual = np.quantile(seconds[seconds > 0], c.SQ)
+        return seconds < min(c.SCRAP, c.SCRAP_SHARE * usual)
+
+    def _continue(self, groups: Groups, looks: Floats) -> None:
+        """Propose each tracklet with those that may carry on from it."""
+        i, j = map(np.append, self.steps, self._near)
+        follows = np.arange(len(i)) < len(self.steps[0])
+        cosine = np.einsum("ij,ij->i", looks[i], looks[j])
+        steady = cosine[follows & self.tracklets.unbroken[j]]
+        likeness = steadiness(cosine, np.median(steady)) if len(steady) else np.ones(len(i))
+        odds = continuation(self.tracklets.take(i), self.tracklets.take(j), follows, likeness)
+        groups.propose(i[odds > 1e-3], j[odds > 1e-3], continuation=odds[odds > 1e-3])
+
+    def _travel(self, groups: Groups, visits: Tracklets, evidence: Evidence) -> float:
+        """Propose visits that look alike, with their transit rates. Returns their `partners`."""
+        transits, names = evidence.transits, groups.names
+        camera = transits.numbers(self.cameras)[visits.camera]
+        placed = transits.visits(camera, visits.start, visits.end, visits.boxes)
+        means, biases = groups.means()
+        lift = evidence.appearance.hubness / 2 * biases
+        i, j = neighbours.alike(means, lift)
+        if transits.cameras and self.timed:
+            i, j = map(np.append, (i, j), neighbours.alike_in_time(means, lift, placed.start))
+        i, j = np.divmod(np.unique(np.minimum(i, j) * len(names) + np.maximum(i, j)), len(names))
+        rates = transits.rate(placed.take(i), placed.take(j))
+        groups.propose(names[i], names[j], transit=rates * visits.weight[i] * visits.weight[j])
+        return transits.partners(placed)
+
+
+def _counted(names: Ints) -> Ints:
+    return np.unique(names, return_inverse=True)[1]

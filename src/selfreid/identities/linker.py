@@ -1,0 +1,388 @@
+"""Who each live track is: deciding it, and keeping tracks and people in step."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from selfreid.arrays import UNCONFIRMED, Array, Bools, Floats
+from selfreid.embedding.linkage import directions
+from selfreid.embedding.space import Space
+from selfreid.identities import constants as c
+from selfreid.identities.candidates import Claims, Probes, claims, track_key
+from selfreid.identities.clocks import Clocks
+from selfreid.identities.evidence import Evidence, Limit
+from selfreid.identities.following import TrackState
+from selfreid.identities.memory import Memory
+from selfreid.identities.routes import Routes
+from selfreid.identities.sighting import PENDING, UNUSABLE, Sighting
+from selfreid.identities.tracklets import FEWEST_CROPS, centres, same_place
+
+_NO_TRACK = int(UNCONFIRMED)
+_TRACKS_AT_ONCE = 128
+
+
+class Spans(NamedTuple):
+    """For how long, and how many, things are kept. They are keywords of `Identities`."""
+
+    ttl: float
+    track_timeout: float
+    patience: float
+    max_people: int
+
+
+class Frame(NamedTuple):
+    """Checked rows of one camera. `edges` are NaN where no boxes were given."""
+
+    camera: str
+    time: float
+    names: list[int | str]
+    looks: Floats
+    usable: Bools
+    occluded: Bools
+    edges: Array
+
+
+class Linker:
+    """The state of `Identities`, less its checks and its lock."""
+
+    def __init__(
+        self, space: Space, evidence: Evidence, limit: Limit, routes: Routes, spans: Spans
+    ) -> None:
+        self.space, self.evidence, self.routes, self.spans = space, evidence, routes, spans
+        self.limit = limit
+        transits = evidence.transits
+        offsets = dict(zip(transits.cameras, transits.offsets.tolist(), strict=True))
+        self.memory, self.clocks = Memory(), Clocks(spans.ttl, offsets)
+        self.tracks: dict[str, dict[int | str, TrackState]] = {}
+        self.entered: list[int] = []  # the slots that the latest call gave to tracks
+        self._rules, self._segments = routes.among([], transits), 0
+
+    def frame(self, frame: Frame) -> list[Sighting]:
+        """Take in a frame, decide what can be decided, and say who each row is."""
+        camera, timeout = frame.camera, self.spans.track_timeout
+        self.clocks.check(camera, frame.time, timeout)
+        tracks, clock = self.tracks.setdefault(camera, {}), self.clocks.cameras.get(camera)
+        latest, step = (clock.last, clock.step) if clock else (None, None)
+        going_on = {n for n in frame.names if n in tracks and tracks[n].last == latest}
+        time = self.clocks.read(camera, frame.time, bool(going_on), self._rewind)
+        self.entered = []
+        patience = max(timeout, 3 * step if step else c.TRACK_GAP * 10)  # for a slow camera
+        for track in list(tracks.values()):
+            allowed = patience if track.name in going_on else timeout
+            if abs(time - track.last) > allowed and track.name in tracks:
+                self.end(track, asked=False)
+        self.expire(self.clocks.now or 0, idle=False)
+
+        seen = self._gather(frame, time, 1.9 * step if step else math.inf)
+        present = [track for track in seen if track]
+        if named := [track for track in present if track.person is not None]:
+            slots, segments = np.array([(t.person, t.segment) for t in named]).T
+            boxes, speeds = np.array([t.box for t in named]), np.array([t.velocity for t in named])
+            self.memory.follow(slots, segments, time, boxes, speeds)
+        if any(t.open and t.crops and time - t.weighed >= c.VIEW for t in present):
+            self._decide([t for t in present if t.open and t.crops], present, time)
+        for track in present:
+            if track.person is not None and track.complete:
+                self._commit(track)
+        return [
+            (track.sighting if track and track.sighting and track.person is not None else PENDING)
+            if usable
+            else UNUSABLE
+            for track, usable in zip(seen, frame.usable.tolist(), strict=True)
+        ]
+
+    def end(self, track: TrackState, asked: bool) -> Sighting:
+        """End a track, and decide it on what there is. Unless `asked`, a scrap is nobody."""
+        scrap = track.crops < FEWEST_CROPS and bool(np.isfinite(track.box[0]) or track.steps > 2)
+        if track.open and track.crops:
+            self._decide([track], [], track.last, final=True, enrol=asked or not scrap)
+        del self.tracks[track.camera][track.name]
+        if track.person is None or track.sighting is None:
+            return UNUSABLE
+        self._commit(track)
+        if asked:  # its id may now be given to someone else
+            visits = self.memory.visits[track.person]
+            visits["track"][visits["track"] == track_key(track.name)] = 0
+        return track.sighting
+
+    def expire(self, time: float, idle: bool) -> None:
+        """Erase whoever is past the ttl, and end the tracks of cameras that have fallen silent."""
+        ttl, timeout = self.spans.ttl, self.spans.track_timeout
+        for camera, tracks in self.tracks.items():
+            last = self.clocks.cameras[camera].last if tracks else None
+            if last is not None and time - last > timeout + (0 if idle else min(ttl, c.LEAP)):
+                while tracks:
+                    self.end(next(iter(tracks.values())), asked=False)
+        if self.memory.last.min(initial=np.inf) < time - ttl:
+            gone = set(np.flatnonzero(self.memory.last < time - ttl).tolist())
+            for slot in gone - {t.person for t in self._every() if time - t.last <= timeout}:
+                self.erase(slot)
+
+    def erase(self, slot: int) -> None:
+        for track in self._every():
+            if slot in (track.person, track.previous):
+                if track.person in (slot, None):
+                    track.start_again()
+                track.previous = track.before = None
+        self.memory.remove(slot)
+
+    def make_room(self, extra: int) -> None:
+        """Erase those away the longest, but nobody who is in view."""
+        if (excess := len(self.memory.slots) + extra - self.spans.max_people) > 0:
+            last = self.memory.last.copy()
+            for track in self._every():
+                if track.person is not None and track.last >= (
+                    self.clocks.cameras[track.camera].last or 0
+                ):
+                    last[track.person] = np.inf
+            for slot in np.argsort(last, kind="stable")[: min(excess, np.isfinite(last).sum())]:
+                self.erase(int(slot))
+
+    def merge(self, kept: int, gone: int) -> None:
+        ids, every = self.memory.ids, self._every()
+        ours = {track.camera: track for track in every if track.person == kept}
+        rivals = [(ours[t.camera], t) for t in every if t.person == gone and t.camera in ours]
+        if any(a.last == b.last for a, b in rivals):
+            raise ValueError(
+                f"{ids[kept]} and {ids[gone]} are in one frame now, so they are two people"
+            )
+        for track in every:
+            if track.person in (kept, gone):
+                self._commit(track)
+            if track.person == gone and track.sighting:
+                track.person = kept
+                track.sighting = Sighting(int(ids[kept]), "matched", track.sighting.distance).sure(
+                    1
+                )
+            track.previous = kept if track.previous == gone else track.previous
+        for pair in rivals:
+            earlier = min(pair, key=lambda track: track.last)
+            del self.tracks[earlier.camera][earlier.name]
+        self.memory.merge(kept, gone)
+
+    def _gather(self, frame: Frame, time: float, lost: float) -> list[TrackState | None]:
+        """Add each crop to its track, in a new segment if it was `lost`, occluded, or looks odd."""
+        tracks, seen = self.tracks[frame.camera], []
+        for row, name in enumerate(frame.names):
+            if name != _NO_TRACK and name not in tracks:
+                box, blank = frame.edges[row], 0 * frame.looks[row]
+                self._segments += 1
+                tracks[name] = TrackState(
+                    frame.camera,
+                    name,
+                    self._segments,
+                    time,
+                    time,
+                    box,
+                    box,
+                    blank,
+                    blank.copy(),
+                    waiting=time,
+                )
+            seen.append(tracks.get(name))
+        rows = [row for row, track in enumerate(seen) if track]
+        if not rows:
+            return seen
+        present = [tracks[frame.names[row]] for row in rows]
+        recent = directions(np.array([track.recent for track in present]))
+        cosines = np.einsum("ij,ij->i", recent, frame.looks[rows]).tolist()
+        steps = np.array([[time - track.last] for track in present])
+        moved = centres(frame.edges[rows] - np.array([track.box for track in present]))
+        speeds = np.array([track.velocity for track in present])
+        speeds += (np.where(np.isfinite(moved), moved, 0) - speeds * steps) / (abs(steps) + 0.5)
+
+        usable, occluded = frame.usable.tolist(), frame.occluded.tolist()
+        for track, row, cosine, speed in zip(present, rows, cosines, speeds, strict=True):
+            clear = usable[row] and not occluded[row]
+            odd = clear and bool(cosine) and track.odd(cosine)
+            broken = time - track.last > lost or (track.occluded and clear)
+            if usable[row] and (odd or (broken and not track.open)):
+                self._reopen(track, time, frame.edges[row], odd, broken)
+            track.last, track.box, track.velocity = max(time, track.last), frame.edges[row], speed
+            if usable[row]:
+                track.occluded = occluded[row]
+                track.take(frame.looks[row], cosine if cosine and not odd else None, occluded[row])
+        return seen
+
+    def _reopen(self, track: TrackState, time: float, box: Array, odd: bool, broken: bool) -> None:
+        """Begin a segment, whose person is a question again."""
+        if track.person is not None:
+            if track.open and track.previous is not None and track.crops < FEWEST_CROPS:
+                self._release(track)
+            else:
+                self._commit(track)
+                track.before, track.previous, track.waiting = (
+                    track.recent.copy(),
+                    track.person,
+                    time,
+                )
+                track.person = None
+        if odd:
+            track.recent[:] = 0
+        track.empty()
+        self._segments += 1
+        track.segment, track.start, track.first_box = self._segments, time, box
+        track.open, track.unbroken, track.weighed = True, not broken, -math.inf
+
+    def _commit(self, track: TrackState) -> None:
+        """Add a track's piece to its person, whom the segment now shows for good."""
+        assert track.person is not None
+        if track.crops and (track.founded or 2 * track.hidden < track.crops):
+            look = directions(track.piece[None])
+            self.memory.teach(track.person, look[0], self._bias(look)[0], track.weight)
+        if track.open:
+            self.memory.settle(track.person, track.segment)
+        track.open = track.founded = False
+        track.empty()
+
+    def _decide(
+        self,
+        tracks: list[TrackState],
+        present: list[TrackState],
+        time: float,
+        final: bool = False,
+        enrol: bool = True,
+    ) -> None:
+        """Give open tracks of one camera to people, surest first, or to new people, or wait."""
+        probes = self._probes(tracks)
+        found = self._claims(probes, time)
+        held = np.array([[-1 if t.person is None else t.person] for t in tracks])
+        own = (found.person == held) | (found.person == _column(tracks, "previous"))
+        odds = found.odds + c.LOYALTY * (found.person == held) * (not final)
+        total = np.logaddexp.reduce(found.odds, axis=1, initial=0)
+        chance = np.exp(found.odds - total[:, None])
+        ready = [final or self._ready(track, c.NAMING) for track in tracks]
+        sure = np.array(ready)[:, None] | (chance > c.CONFIDENT) | own
+        wanted = found.allowed & sure | (found.person == held) & (odds > 0)
+
+        chosen: dict[int, int] = {}
+        taken = {t.person for t in present if t.person is not None and not (t.open and t.crops)}
+        taken |= {t.person for t in tracks if t.founded and t.person is not None}
+        rows, columns = np.nonzero(wanted)
+        for at in np.argsort(-odds[rows, columns], kind="stable"):
+            row, slot = int(rows[at]), int(found.person[rows[at], columns[at]])
+            if row not in chosen and slot not in taken:
+                chosen[row] = columns[at]
+                taken.add(slot)
+        for row, track in enumerate(tracks):
+            track.weighed = time
+            given = int(found.person[row, chosen[row]]) if row in chosen else None
+            if track.person not in (None, given) and (given is not None or not track.founded):
+                self._release(track)
+        for row, column in chosen.items():
+            track, slot = tracks[row], int(found.person[row, column])
+            if self.memory.ids[slot]:
+                sighting = Sighting(
+                    int(self.memory.ids[slot]), "matched", float(found.distance[row, column])
+                )
+                self._attach(track, slot, probes, row, sighting.sure(float(chance[row, column])))
+        for row, track in enumerate(tracks):
+            others = np.isin(found.person[row], list(taken))
+            new = float(np.exp(-np.logaddexp.reduce(found.odds[row, ~others], initial=0)))
+            if track.founded and track.sighting:
+                track.sighting = Sighting(track.sighting.person, "new").sure(new)
+            elif track.person is None and enrol and (final or self._is_new(track, new, present)):
+                self.make_room(1)
+                slot = self.memory.enrol(probes.looks[row], probes.bias[row], track.last)
+                track.founded = True
+                sighting = Sighting(int(self.memory.ids[slot]), "new").sure(new)
+                self._attach(track, slot, probes, row, sighting)
+
+    def _ready(self, track: TrackState, seconds: float) -> bool:
+        """Whether it has waited so long with a few crops, or as long as it may."""
+        waited, step = track.last - track.waiting, self.clocks.cameras[track.camera].step or 0
+        overdue = waited + min(step, self.spans.patience / 2) >= self.spans.patience
+        return overdue or (waited >= seconds and track.crops >= FEWEST_CROPS - 1)
+
+    def _is_new(self, track: TrackState, chance: float, present: list[TrackState]) -> bool:
+        """Whether a track that matches nobody has shown that it is a person."""
+        if track.hidden and any(
+            other.person is not None
+            and same_place(track.box, other.box)
+            and (
+                directions(np.array([track.piece, other.recent + other.piece])).prod(0).sum()
+                > c.JUMP
+            )
+            for other in present
+        ):
+            return False  # a second box on someone
+        doubtful = chance < c.CONFIDENT or track.previous is not None
+        return self._ready(track, c.DOUBTING if doubtful else c.NAMING)
+
+    def _attach(
+        self, track: TrackState, slot: int, probes: Probes, row: int, sighting: Sighting
+    ) -> None:
+        if track.person is None:
+            tracks = self.tracks[track.camera]
+            for lost in [other for other in tracks.values() if other.person == slot]:
+                self._commit(tracks.pop(lost.name))  # it is decided again if it comes back
+            key, ends = track_key(track.name), (track.start, track.last)
+            visit = probes.camera, probes.place[row], track.segment, key, *ends
+            self.memory.enter(slot, (*visit, track.box, track.velocity))
+            self.memory.last[slot] = max(self.memory.last[slot], track.last)
+            if slot != track.previous:
+                self.entered.append(slot)
+        if slot != track.previous or not track.sighting or track.sighting.person != sighting.person:
+            track.sighting = sighting
+        track.person = slot
+
+    def _release(self, track: TrackState) -> None:
+        """Take back an open segment's person. One whom it founded goes, unless seen elsewhere."""
+        slot, founded = track.person, track.founded
+        assert slot is not None
+        track.person, track.founded = None, False
+        self.memory.withdraw(slot, track.segment)
+        if founded and (self.memory.visits["camera"][slot] < 0).all():
+            self.erase(slot)
+
+    def _probes(self, tracks: list[TrackState]) -> Probes:
+        name, cameras, transits = tracks[0].camera, self.memory.cameras, self.evidence.transits
+        camera = cameras.setdefault(name, len(cameras))
+        if len(self._rules.at_once) != len(cameras):
+            self._rules = self.routes.among(list(cameras), transits)
+        looks = directions(np.array([track.piece for track in tracks]))
+        boxes = np.array([(t.first_box, t.first_box * np.nan) for t in tracks])
+        zeros = np.zeros(len(tracks))
+        place = transits.visits(transits.numbers([name]).repeat(len(tracks)), zeros, zeros, boxes)
+        return Probes(tracks, looks, self._bias(looks), camera, place.place)
+
+    def _claims(self, probes: Probes, time: float) -> Claims:
+        tracks = probes.tracks
+        if not self.memory.slots:
+            return Claims(*(np.zeros((len(tracks), 0), kind) for kind in "qd?d"))
+        oldest = self.clocks.horizon(tracks[0].camera, time) - self.spans.ttl
+        segments, parts = np.array([track.segment for track in tracks]), []
+        for first in range(0, len(tracks), _TRACKS_AT_ONCE):
+            some = slice(first, first + _TRACKS_AT_ONCE)
+            part = Probes(
+                tracks[some],
+                probes.looks[some],
+                probes.bias[some],
+                probes.camera,
+                probes.place[some],
+            )
+            parts.append(
+                claims(part, self.memory, self.evidence, self.limit, self._rules, oldest, segments)
+            )
+        return Claims(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _bias(self, looks: Floats) -> Floats:
+        bias = self.space.bias_of(looks)
+        return np.zeros(len(looks), np.float32) if bias is None else bias
+
+    def _every(self) -> list[TrackState]:
+        return [track for tracks in self.tracks.values() for track in tracks.values()]
+
+    def _rewind(self, since: float, seconds: float) -> None:
+        self.memory.rewind(since, seconds)
+        for track in self._every():
+            for name in ("start", "last", "piece_start", "waiting", "weighed"):
+                if (time := getattr(track, name)) >= since:
+                    setattr(track, name, time - seconds)
+
+
+def _column(tracks: list[TrackState], name: str) -> Array:
+    return np.array([[-1 if (slot := getattr(t, name)) is None else slot] for t in tracks])

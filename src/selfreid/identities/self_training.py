@@ -1,0 +1,106 @@
+"""Learning who is who with no labels.
+
+A metric learned from tracklets alone knows how a person varies from moment to moment. Each round
+joins the tracklets, and then learns the metric and the evidence again from the people so guessed,
+until the people stop changing.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from selfreid.arrays import Array, Floats, Ints
+from selfreid.embedding.linkage import directions
+from selfreid.identities import appearance, neighbours
+from selfreid.identities.evidence import Evidence
+from selfreid.identities.joining import Joined, Timeline
+from selfreid.identities.measuring import learn_prior
+from selfreid.learning.groups import averaging, chunks, numbered
+from selfreid.learning.regrouping import Regrouping, centred_sketch
+from selfreid.learning.training_set import TrainingSet
+from selfreid.progress import shown
+
+MOST_ROUNDS = 10
+SETTLED = 0.02  # the share of tracklets that may still change people in the last round
+_HUB_REFERENCES, _HUB_NEAREST = 2000, 10
+
+
+class Learned(NamedTuple):
+    """The last round's looks and their biases, evidence and people."""
+
+    looks: Floats
+    bias: Array
+    evidence: Evidence
+    joined: Joined
+    rounds: int
+
+
+def self_train(
+    timeline: Timeline, training: TrainingSet, tracklet: Ints, progress: bool | None
+) -> Learned:
+    """`training` has crops with each track as a person, and `tracklet` is each one's."""
+    metric = Regrouping(centred_sketch(training), tracklet)
+    track = numbered(timeline.tracklets.track)
+    joined, taught = Joined(track, track), np.arange(len(track))
+    for done in shown(range(MOST_ROUNDS), "joining tracks", progress):
+        looks = directions(metric.embedded(taught))
+        hubness = appearance.hubness(joined.person.max() + 1)
+        bias = _bias(looks, joined.person)
+        lift = hubness / 2 * bias
+        sample = appearance.sample(
+            timeline.tracklets, looks, lift, joined.person, joined.visit, timeline.together
+        )
+        looking = appearance.Appearance.measured([sample], hubness, guessed=True)
+        guess = joined if done else _mutually_nearest(timeline, looks, lift, track)
+        evidence = Evidence(looking, *learn_prior(timeline, guess))
+        before, joined = joined, timeline.join(looks, bias, evidence, None)
+        # An occluded tracklet would teach that its two people are alike.
+        alone = timeline.tracklets.occluded > 0.5
+        taught = numbered(np.where(alone, len(track) + np.arange(len(track)), joined.person))
+        if done and _changed(before.person, joined.person) < SETTLED:
+            break
+    return Learned(looks, bias, evidence, joined, done + 1)
+
+
+def _mutually_nearest(timeline: Timeline, looks: Floats, lift: Array, track: Ints) -> Joined:
+    """Tracks paired with their nearest in another camera, if they are its nearest too.
+
+    Many such pairs are strangers, but those that are not show when people pass between cameras.
+    """
+    means, lift = averaging(track) @ looks, averaging(track) @ lift
+    camera = timeline.tracklets.joined(track).camera
+    every = np.arange(len(means))
+    nearest, best = every.copy(), np.full(len(means), -np.inf)
+    i, j = neighbours.alike_across(means, lift, camera)
+    likeness = np.einsum("ij,ij->i", means[i], means[j]) + lift[j]
+    np.maximum.at(best, i, likeness)
+    nearest[i[likeness == best[i]]] = j[likeness == best[i]]
+    person = np.where(nearest[nearest] == every, np.minimum(nearest, every), every)
+    return Joined(track, numbered(person)[track])
+
+
+def _bias(looks: Floats, person: Ints) -> Array:
+    """As `Model.bias`, against one tracklet of each of the other people."""
+    shuffled = np.random.default_rng(0).permutation(len(person))
+    some = np.sort(np.unique(person[shuffled], return_index=True)[1])[:_HUB_REFERENCES]
+    references, theirs = looks[shuffled[some]], person[shuffled[some]]
+    count, bias = min(_HUB_NEAREST, len(some) - 1), np.zeros(len(looks), np.float32)
+    for chunk in chunks(len(looks), 256) if count else ():
+        cosine = looks[chunk] @ references.T
+        cosine[person[chunk, None] == theirs] = -1
+        bias[chunk] = 1 - np.partition(cosine, -count, axis=1)[:, -count:].mean(axis=1)
+    return bias
+
+
+def _changed(before: Ints, after: Ints) -> float:
+    """The share of tracklets that are not with the greater part of their former or new group."""
+    both = numbered(before, after)
+    sizes, first = np.bincount(both), np.unique(both, return_index=True)[1]
+    kept = len(both)
+    for side in (before[first], after[first]):
+        largest = np.zeros(side.max() + 1, np.int64)
+        np.maximum.at(largest, side, sizes)
+        kept = min(kept, int(largest.sum()))
+    return 1 - kept / len(both)

@@ -1,0 +1,96 @@
+"""Fisher's discriminant of the same rows, for one guess at their people after another.
+
+``eigh(between, within + rI)`` has the directions of ``eigh(between, total + rI)``, and the total
+scatter does not depend on the guess. So the rows are whitened once, and each guess costs only the
+leading principal components of its people's means.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import cholesky, eigh, solve_triangular
+
+from selfreid.arrays import Floats, Ints
+from selfreid.embedding.projection import Projection
+from selfreid.learning.groups import averaging, chunks
+from selfreid.learning.steps import project_rows
+from selfreid.learning.training_set import TrainingSet
+from selfreid.learning.unlearned import sketch
+
+RIDGE = 0.25  # in mean variances within a tracklet, for rows that far outnumber their columns
+SCARCE = 1.0  # more of the same, for rows that are far fewer
+WIDTH = 128
+UNSEEN = 0.1  # as in `Fisher.solve`
+FEW_ROWS, SKETCHES = 6000, (1024, 2048)  # columns, for fewer rows and for more
+
+
+class Regrouping:
+    """`tracklet` is each row's. A guess never parts the rows of one."""
+
+    def __init__(self, rows: Floats, tracklet: Ints) -> None:
+        self._sizes = np.bincount(tracklet).astype(np.float32)
+        means, total = averaging(tracklet) @ rows, rows.T @ rows
+        energy = max(float(np.trace(total)), 1e-20)
+        within = energy - float(self._sizes @ np.einsum("ij,ij->i", means, means))
+        # With one crop to a tracklet, nothing shows how a person varies.
+        within = max(within, (0.5 if len(means) > 0.8 * len(rows) else 0.01) * energy)
+        ridge = RIDGE + SCARCE * (len(total) / (len(total) + len(rows))) ** 2
+        total.flat[:: len(total) + 1] += ridge * within / len(total)
+        root = cholesky(total.T, lower=True, overwrite_a=True, check_finite=False)
+        self._means = solve_triangular(root, means.T, lower=True, check_finite=False).T
+        self._axes: Floats | None = None
+
+    def embedded(self, person: Ints) -> Floats:
+        """Each tracklet under the metric that these people, counted from 0, teach."""
+        sizes = np.bincount(person, self._sizes)
+        shares = self._sizes * np.bincount(person)[person] / np.sqrt(sizes[person])
+        between = averaging(person) @ (self._means * shares[:, None].astype(np.float32))
+        if min(between.shape) > 3 * WIDTH:
+            basis = self._iterated(between)
+        else:
+            basis = (
+                between.T
+                if len(between) < between.shape[1]
+                else np.eye(between.shape[1], dtype=np.float32)
+            )
+        basis = _orthonormal(basis)
+        scores = between @ basis
+        share, turn = eigh(scores.T @ scores, driver="evd", check_finite=False)
+        self._axes, share = basis @ turn[:, ::-1], share[::-1][:WIDTH].clip(0, 0.999)
+        return self._means @ (self._axes[:, :WIDTH] * np.sqrt(share / (1 - (1 - UNSEEN) * share)))
+
+    def _iterated(self, between: Floats) -> Floats:
+        """Nearly the leading axes, by subspace iteration from those of the last guess."""
+        if self._axes is not None and self._axes.shape[1] >= 2 * WIDTH:
+            return between.T @ (between @ self._axes[:, : 2 * WIDTH])
+        basis = between[np.argsort(np.einsum("ij,ij->i", between, between))[-2 * WIDTH :]].T
+        for _ in range(3):
+            basis = between.T @ (between @ _orthonormal(basis))
+        return basis
+
+
+def _orthonormal(columns: Floats) -> Floats:
+    """Columns with the same span. Any that the others span become nearly zero."""
+    gram = (columns.T @ columns).astype(np.float64)
+    gram.flat[:: len(gram) + 1] += 1e-5 * gram.diagonal().max() + 1e-30
+    root = cholesky(gram, lower=True, check_finite=False).astype(np.float32)
+    return solve_triangular(root, columns.T, lower=True, check_finite=False).T
+
+
+def centred_sketch(training: TrainingSet) -> Floats:
+    """The rows, less their cameras' means, in few enough columns to learn in again and again."""
+    descriptor, width = training.descriptor, SKETCHES[len(training) > FEW_ROWS]
+    if descriptor:
+        projection = Projection.sketch(
+            descriptor.width, width, descriptor.blocks, descriptor.scales
+        )
+        rows = project_rows(training, projection)
+    elif len(training.scales) > SKETCHES[-1]:
+        rows = project_rows(training, sketch(training))
+    else:
+        rows = training.values(slice(None))
+    weights, which = training.centring(per_camera=True)
+    means = weights @ rows
+    for chunk in chunks(len(rows)):
+        rows[chunk] -= means[which[chunk]]
+    return rows

@@ -1,0 +1,168 @@
+"""Recordings as tracklets: which of their crops are read, and who each box is."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from selfreid.arrays import Array, Bytes, Floats, Ints
+from selfreid.embedding.descriptors import Descriptor
+from selfreid.embedding.linkage import directions
+from selfreid.identities.checks import evidence_of
+from selfreid.identities.counting import NOBODY, people_of_boxes
+from selfreid.identities.evidence import Evidence, Limit
+from selfreid.identities.joining import Timeline
+from selfreid.identities.routes import Routes
+from selfreid.identities.track_sample import STEP
+from selfreid.identities.tracklets import Tracklets, cut, split_at_gaps
+from selfreid.io.images import as_crops
+from selfreid.io.recordings import Recording, mot
+from selfreid.learning.groups import numbered, turns
+from selfreid.learning.training_set import MAX_ROWS, describe, of_rows, warn_if_grey
+from selfreid.model import Model
+from selfreid.state import state
+from selfreid.threads import blas_threads
+
+FEWEST_PER_TRACKLET = 3  # crops that are read, however long the footage
+
+
+# The tracklets that had a usable crop, their timeline, looks and biases, and the evidence.
+_Looks: TypeAlias = "tuple[Ints, Timeline, Floats, Array | None, Evidence]"
+
+
+class Batch(NamedTuple):
+    """Crops (n, h, w, 3) in RGB of one camera, in order of time, and their rows of the boxes."""
+
+    camera: str
+    rows: Ints
+    crops: Bytes
+
+
+class Recorded:
+    """The boxes of some recordings that have a track id, one camera after another."""
+
+    def __init__(self, recordings: Sequence[Recording], workers: int = 1) -> None:
+        self.recordings, self._workers = recordings, workers
+        self.cameras = [one.camera for one in recordings]
+        own = [np.flatnonzero(one.boxes.ids != mot.NO_TRACK) for one in recordings]
+        columns = [
+            (np.full(len(rows), i), one.boxes.ids[rows], one.times()[rows], one.boxes.boxes[rows])
+            for i, (one, rows) in enumerate(zip(recordings, own, strict=True))
+        ]
+        camera, ids, times, edges = map(np.concatenate, zip(*columns, strict=True))
+        edges[:, 2:] += edges[:, :2]
+        edges[~np.isfinite(edges).all(axis=1)] = np.nan
+        self.own_rows = np.concatenate(own)
+        """Each box's row in its recording."""
+        self.boxes = split_at_gaps(
+            Tracklets.of(camera, ids, times, edges), recordings[0].track_timeout
+        )
+        self._tracklets, self._tracklet = cut(self.boxes.with_occlusion())
+
+        # The same frames are chosen for every track, so that few frames are converted.
+        rows = np.flatnonzero(np.isfinite(edges[:, 0]))
+        rows = rows[np.argsort(times[rows], kind="stable")]
+        rows = rows[
+            np.unique(numbered(self._tracklet[rows], times[rows] // STEP), return_index=True)[1]
+        ]
+        tracklet = self._tracklet[rows]
+        sizes = np.bincount(tracklet)[tracklet]
+        most = max(MAX_ROWS // max(len(self._tracklets.start), 1), FEWEST_PER_TRACKLET)
+        self._chosen = np.sort(rows[turns(tracklet) * most % sizes < most])
+
+    def named(self, row: int) -> dict[str, str | int]:
+        """A box's camera and track, as the user calls them."""
+        one = self.recordings[self.boxes.camera[row]]
+        return {"camera": one.camera, "track": one.own_id(self.own_rows[row])}
+
+    def batches(self, size: tuple[int, int], wanted: Ints | None = None) -> Iterator[Batch]:
+        """The crops of rising rows: by default those that stand for the tracklets."""
+        wanted = self._chosen if wanted is None else wanted
+        for number, one in enumerate(self.recordings):
+            rows = wanted[self.boxes.camera[wanted] == number]
+            for own, crops in one.crops(self.own_rows[rows], size):
+                yield Batch(one.camera, rows[np.searchsorted(self.own_rows[rows], own)], crops)
+
+    def calibrated(self, model: Model) -> Model:
+        """A model with the settings of `model`, calibrated on these recordings."""
+        from selfreid.calibration import calibrate
+
+        boxes = self.boxes
+        batches = (
+            (crops, boxes.track[rows], camera, boxes.start[rows], boxes.boxes[rows, 0])
+            for camera, rows, crops in self.batches(descriptor_of(model).size)
+        )
+        return calibrate(batches, color="rgb", model=model, workers=self._workers)
+
+    def people(self, model: Model | None, limit: Limit, routes: Routes, adapt: bool = True) -> Ints:
+        """Each box's person, from 1, or `NOBODY`. With no `model`, they teach their own metric."""
+        if model is None and len(self._chosen) > MAX_ROWS:
+            model = self.calibrated(Model())
+        with blas_threads(self._workers):
+            found = self._embedded(model, limit, adapt) if model else self._self_taught()
+            if found is None:
+                return np.full(len(self.own_rows), NOBODY)
+            seen, timeline, looks, bias, evidence = found
+            person = timeline.join(looks, bias, evidence, limit, routes).person
+        return people_of_boxes(timeline, looks, person, self.boxes, self._among(seen))
+
+    def _self_taught(self) -> _Looks | None:
+        from selfreid.identities.self_training import self_train
+
+        descriptor = descriptor_of(Model())
+        parts: list[tuple[Ints, Bytes]] = []
+        for _, rows, pixels in self.batches(descriptor.size):
+            crops = as_crops(pixels, color="rgb")
+            if not parts:
+                warn_if_grey(crops)
+            parts.append((rows, describe(descriptor, crops, False, self._workers)[0]))
+        if not parts:
+            return None
+        rows, codes = map(np.concatenate, zip(*parts, strict=True))
+        seen, tracklet = np.unique(self._tracklet[rows], return_inverse=True)
+        track, camera = self.boxes.track[rows], self.boxes.camera[rows]
+        training = of_rows(
+            codes,
+            np.arange(len(rows)),
+            track,
+            camera,
+            tuple(self.cameras),
+            descriptor,
+            descriptor.blocks,
+        )
+        timeline = Timeline(self._tracklets.take(seen), self.cameras)
+        return seen, timeline, *self_train(timeline, training, tracklet, None)[:3]
+
+    def _embedded(self, model: Model, limit: Limit, adapt: bool) -> _Looks | None:
+        evidence, space = evidence_of(model, limit), state(model).space
+        adapt, model = adapt and state(model).adaptable, copy.copy(model)
+        sums: Floats = np.zeros((len(self._tracklets.start), space.width or 0), np.float32)
+        for camera, rows, crops in self.batches(descriptor_of(model).size):
+            if adapt:
+                tracks, time = self.boxes.track[rows], float(self.boxes.start[rows[-1]])
+                model.adapt(crops, color="rgb", camera=camera, track_ids=tracks, time=time)
+            embedded = model.embed(crops, color="rgb", camera=camera, workers=self._workers)
+            np.add.at(sums, self._tracklet[rows], directions(embedded[:, : space.width]))
+        if not len(seen := np.flatnonzero(sums.any(axis=1))):
+            return None
+        looks = directions(sums[seen])
+        timeline = Timeline(self._tracklets.take(seen), self.cameras)
+        bias = space.bias_of(looks)
+        return seen, timeline, looks, bias, timeline.checked(evidence, looks, bias)
+
+    def _among(self, seen: Ints) -> Ints:
+        """Each box's place in the tracklets `seen`: its own, or else a neighbour's in its track."""
+        track = self._tracklets.track[seen]
+        after = np.minimum(np.searchsorted(seen, self._tracklet), len(seen) - 1)
+        before = np.maximum(np.searchsorted(seen, self._tracklet, "right") - 1, 0)
+        place = np.where(track[before] == self.boxes.track, before, after)
+        return np.where(track[place] == self.boxes.track, place, NOBODY)
+
+
+def descriptor_of(model: Model) -> Descriptor:
+    if (descriptor := state(model).settings.describer) is None:
+        raise ValueError("this model takes vectors, and cannot read frames")
+    return descriptor
