@@ -153,8 +153,11 @@ class Space:
             done[number] = job(probes[jobs[number][0]], jobs[number][1])
 
         in_chunks(run, len(jobs), 1, workers)
-        order = np.concatenate([rows for rows, _ in jobs]).argsort()
-        return cast(Results, tuple(np.concatenate(c)[order] for c in zip(*done, strict=True)))
+        outs = [np.empty((len(probes), *one.shape[1:]), one.dtype) for one in done[0]]
+        for rows, _ in reversed(jobs):
+            for out, some in zip(outs, done.pop(), strict=True):
+                out[rows] = some
+        return cast(Results, tuple(outs))
 
     def distances(self, probes: Any, gallery: Any, workers: int = 1) -> Floats:
         """(n, m) distances. Each depends only on its own two rows, bit for bit."""
