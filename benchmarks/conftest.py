@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 
 import pytest
-import timing
 from threadpoolctl import threadpool_limits
 
 DATA = Path(os.environ.get("SELFREID_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -50,18 +49,6 @@ def race(benchmark):
         return ratio
 
     return run
-
-
-@pytest.fixture
-def against_limit(benchmark, capsys):
-    def record(kernel, call, least, bound):
-        took = timing.seconds(call)
-        benchmark.pedantic(call)
-        benchmark.extra_info.update(kernel=kernel, took=took, least=least, bound=bound)
-        with capsys.disabled():
-            print(f"\n{kernel:<44}{1e6 * took:9.1f} us, {least / took:4.0%} of the limit: {bound}")
-
-    return record
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -1,6 +1,7 @@
 """Describing and embedding, beside NumPy on OpenCV's resizing, and beside a network."""
 
 import os
+import timeit
 from functools import cache
 from itertools import cycle
 
@@ -9,7 +10,6 @@ import numpy as np
 import onnxruntime
 import pytest
 import scenes
-import timing
 
 import selfreid
 from reference import bands, cells, projection
@@ -51,7 +51,9 @@ def against_the_network(race, work, ours, crops):
     peers, goal = {"NumPy": lambda: numpy_embed(crops())}, {}
     if "SELFREID_ONNX" in os.environ:
         run, sample = network(), crops()
-        step = min({1, len(sample)}, key=lambda n: timing.seconds(lambda: run(sample, n)))
+        step = min(
+            {1, len(sample)}, key=lambda n: min(timeit.repeat(lambda: run(sample, n), number=1))
+        )
         peers["OSNet"], goal = lambda: run(crops(), step), {"target": 60, "against": "OSNet"}
     race(work, ours, peers, **goal)
 

@@ -1,11 +1,15 @@
 """Arithmetic on a frame's few boxes and vectors, where calling NumPy would cost more."""
 
+cimport numpy as cnp
 from libc.stdint cimport int64_t
+from libc.string cimport memmove
 
-from selfreid._kernels.simd cimport LANES, f32v, load_f32, splat_f32
+from selfreid._kernels.arrays cimport WRITTEN, View, floats, row, view
+from selfreid._kernels.projecting.centre cimport normalise
+from selfreid._kernels.searching.metric cimport load_some
+from selfreid._kernels.simd cimport LANES, f32v, fma_f32, splat_f32, store_sums
 
-include "view.pxi"
-include "linking/dots.pxi"
+cnp.import_array()
 
 
 def strike_covered(places, double share, clear):
@@ -38,7 +42,7 @@ def directions(rows, out):
     if source.shape[0] != target.shape[0] or width != target.shape[1]:
         raise ValueError("shapes do not match")
     for i in range(source.shape[0]):
-        write_direction(<float *>row(&source, i), <float *>row(&target, i), width)
+        normalise(<float *>memmove(row(&target, i), row(&source, i), 4 * width), width)
 
 
 def add_rows(rows, tracks, sums):
@@ -58,7 +62,7 @@ def add_rows(rows, tracks, sums):
 def product(a, b):
     """The inner product of two float32 vectors."""
     cdef View one = view(a, "f", 1, 0)
-    return dot(<float *>one.data, floats(b, one.shape[0]), one.shape[0])
+    return total(<float *>one.data, floats(b, one.shape[0], 0), one.shape[0], False)
 
 
 def weighted_mean(list vectors not None, list weights not None):
@@ -66,14 +70,14 @@ def weighted_mean(list vectors not None, list weights not None):
     if not 0 < len(vectors) == len(weights):
         raise ValueError("shapes do not match")
     cdef Py_ssize_t j, width = len(vectors[0])
-    cdef double total = sum(weights)
+    cdef double whole = sum(weights)
     cdef const float *given
     cdef float share
-    mean = zero_vector(width)
-    cdef float *out = floats(mean, width)
+    mean = cnp.PyArray_ZEROS(1, <cnp.npy_intp *>&width, cnp.NPY_FLOAT32, False)
+    cdef float *out = floats(mean, width, WRITTEN)
     for vector, weight in zip(vectors, weights):
-        share = <double>weight / total
-        given = floats(vector, width)
+        share = <double>weight / whole
+        given = floats(vector, width, 0)
         for j in range(width):
             out[j] += share * given[j]
     return mean
@@ -83,16 +87,16 @@ def squares(vector, list others not None):
     """A list of the squared distances from a float32 `vector` to each of `others`."""
     cdef View one = view(vector, "f", 1, 0)
     cdef Py_ssize_t width = one.shape[0]
-    return [square_gap(<float *>one.data, floats(other, width), width) for other in others]
+    return [total(<float *>one.data, floats(other, width, 0), width, True) for other in others]
 
 
-cdef inline float square_gap(const float *a, const float *b, Py_ssize_t width) noexcept:
-    cdef f32v gap, lanes = splat_f32(0)
-    cdef Py_ssize_t j, whole = width - width % LANES
-    for j from 0 <= j < whole by LANES:
-        gap = load_f32(a + j) - load_f32(b + j)
-        lanes = lanes + gap * gap
-    cdef float total = sum_of(lanes)
-    for j in range(whole, width):
-        total += (a[j] - b[j]) * (a[j] - b[j])
-    return total
+cdef inline float total(const float *a, const float *b, Py_ssize_t width, bint gaps) noexcept:
+    """The sum of the products of two vectors or, for `gaps`, of their squared differences."""
+    cdef f32v x, y, lanes = splat_f32(0)
+    cdef float[4] sums
+    cdef Py_ssize_t j
+    for j from 0 <= j < width by LANES:
+        x, y = load_some(a + j, width - j), load_some(b + j, width - j)
+        lanes = fma_f32(x - y, x - y, lanes) if gaps else fma_f32(x, y, lanes)
+    store_sums(sums, lanes, lanes, lanes, lanes)
+    return sums[0]

@@ -25,7 +25,7 @@ class Hubness:
         self._key = np.frombuffer(os.urandom(8 * -(-self._width // 2)), np.uint32)
         self._last = np.empty(0, np.uint64), np.empty(0, np.float32)
 
-    def bias(self, rows: Floats, out: Floats) -> None:
+    def _fill(self, rows: Floats, out: Floats) -> None:
         """Fill `out` from the first columns of `rows`. One invalid row makes it all zeros."""
         found = self._index.search(rows[:, : self._width], self._k, self._count)
         totals = found[1].astype(np.float64).sum(axis=1) if found else np.zeros(len(rows))
@@ -33,10 +33,10 @@ class Hubness:
         out[:] = self._weight * totals / self._k
 
     def of(self, rows: Floats, workers: int = 1) -> Floats:
-        """`bias` of any number of rows."""
+        """The bias of each row."""
         out = np.empty(len(rows), np.float32)
         chunk = min(500, 1 + _PRODUCTS_PER_JOB // (self._count * self._width))
-        in_chunks(lambda a, b: self.bias(rows[a:b], out[a:b]), len(rows), chunk, workers)
+        in_chunks(lambda a, b: self._fill(rows[a:b], out[a:b]), len(rows), chunk, workers)
         return out
 
     def remembered(self, rows: Floats, check: Callable[[], object], workers: int) -> Floats:

@@ -14,7 +14,6 @@ from selfreid.arrays import Array, Floats, Ints
 from selfreid.embedding.space import Space
 
 BIAS_SHARE = np.array(0.75, np.float32)  # NumPy would convert a scalar in every call
-_FEW = 16  # tracks, for which dividing the work into jobs would cost as much as a bias
 
 
 def directions(rows: Array) -> Floats:
@@ -26,10 +25,7 @@ def directions(rows: Array) -> Floats:
 
 def track_bias(space: Space, tracks: Floats) -> Floats:
     """What each track takes off its distance to any other."""
-    if len(tracks) > _FEW or (references := space.reverse_term) is None:
-        bias = space.bias_of(tracks)
-    else:
-        references.bias(tracks, bias := np.empty(len(tracks), np.float32))
+    bias = space.bias_of(tracks)
     return np.zeros(len(tracks), np.float32) if bias is None else bias * BIAS_SHARE
 
 

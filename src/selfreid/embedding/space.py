@@ -168,7 +168,7 @@ class Space:
             self.usable(g, "gallery")
             return np.empty((len(p), len(g)), np.float32)
         form, bias = self.form(p.shape[1]), None
-        if hubness := self.reverse_term:
+        if hubness := self.hubness:
             bias = hubness.remembered(g, lambda: self.usable(g, "gallery"), workers)
 
         def matrix(some: Floats, part: int) -> tuple[Floats]:
@@ -192,10 +192,10 @@ class Space:
 
     def bias_of(self, rows: Floats, workers: int = 1) -> Floats | None:
         """`bias` for rows whose values are checked elsewhere, or None without references."""
-        return hubness.of(rows, workers) if (hubness := self.reverse_term) else None
+        return hubness.of(rows, workers) if (hubness := self.hubness) else None
 
     @cached_property
-    def reverse_term(self) -> Hubness | None:
+    def hubness(self) -> Hubness | None:
         """The references, indexed when they are first needed."""
         if self.references is None:
             return None
@@ -203,7 +203,7 @@ class Space:
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the index, which is of one CPU level's kernels."""
-        return {name: value for name, value in vars(self).items() if name != "reverse_term"}
+        return {name: value for name, value in vars(self).items() if name != "hubness"}
 
     def fields(self) -> dict[str, Any]:
         """The settings, for `storage.write`."""
