@@ -1,4 +1,4 @@
-"""What `Model.adapt` gains at a simulated dusk, and what it costs in steady light.
+"""False accepts and recall under simulated changes of light, with and without `Model.adapt`.
 
 python benchmarks/dusk.py DATA [--trials 10]
 
@@ -11,27 +11,25 @@ import json
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections import defaultdict
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+from lights import LIGHTS, relit
+from unseen import print_table
 
-from selfreid import Dataset, Model
+from selfreid import Dataset, Gallery, Identities, Model, calibrate
 from selfreid.embedding import linkage
+from selfreid.identities import DriftWarning, Track, cluster
 from selfreid.io import images
 from selfreid.state import state
 
-# Each channel's gain. Both leave about 40% of the brightness, and then add noise.
-LIGHTS = {"blue dusk": (0.32, 0.38, 0.52), "street lamp": (0.55, 0.38, 0.24)}
-NOISE = 4
+DUSKS = ("blue dusk", "street lamp")
+RATES = (0.1, 0.01)
 # Model-labelled, from clothing and timing: the first track of the person that a track shows.
 PETS_PERSON = {19: 1, 13: 2, 11: 3, 12: 4, 9: 5, 10: 6, 14: 8, 15: 8, 18: 8}
-
-
-def relit(crops, gains, rng):
-    lit = (crop * gains + rng.normal(0, NOISE, crop.shape) for crop in crops)
-    return [crop.round().clip(0, 255).astype(np.uint8) for crop in lit]
 
 
 def embedded_tracks(model, crops, ids, camera):
@@ -66,7 +64,7 @@ def ward(manifest, trials):
         seen = {c: ([pixels[row] for row in rows[c]], data.ids[rows[c]]) for c in cameras}
         galleries = {camera: embedded_tracks(model, *seen[camera], camera) for camera in cameras}
         for camera, (day, ids) in seen.items():
-            lights = {name: relit(day, gains, rng) for name, gains in LIGHTS.items()}
+            lights = {name: relit(day, name, rng) for name in DUSKS}
             for light, crops in {"day": day, **lights}.items():
                 for way, after in adapted(model, crops, ids, camera).items():
                     probes = embedded_tracks(after, crops, ids, camera)
@@ -74,6 +72,69 @@ def ward(manifest, trials):
                         nearest = model.distances(probes, galleries[other]).argmin(axis=1)
                         hits[light, way].append(nearest == np.arange(len(nearest)))
     return {case: float(np.mean(found)) for case, found in hits.items()}
+
+
+def passing(model, tracks, camera, adapt):
+    """Each track's embeddings, as its person passes. The model follows them if `adapt`."""
+    for number, crops in enumerate(tracks):
+        if adapt:
+            model.adapt(crops, color="rgb", camera=camera, track_ids=number, time=20.0 * number)
+        yield model.embed(crops, color="rgb", camera=camera)
+
+
+def mean(rows):
+    return rows.sum(axis=0) / np.linalg.norm(rows.sum(axis=0))
+
+
+def accepted(model, strangers, camera):
+    """The share of strangers who are taken for an earlier one, by each way of asking."""
+    gallery, people, wrong = Gallery(model), Identities(model), np.zeros(len(RATES) + 2)
+    for number, rows in enumerate(strangers):
+        wrong[:-2] += [gallery.identify(mean(rows), rate) != [None] for rate in RATES]
+        gallery.add(mean(rows), number)
+        for frame, row in enumerate(rows):
+            people.update([row], [number], camera=camera, time=20 * number + frame / 5)
+        wrong[-2] += people.end_track(number, camera=camera).status == "matched"
+    tracks = [Track(camera, rows, 20 * n, 20 * n + 2) for n, rows in enumerate(strangers)]
+    wrong[-1] = len(tracks) - len(set(cluster(model, tracks)))
+    return wrong / (len(strangers) - 1)
+
+
+def found_again(model, earlier, later):
+    """The share of those enrolled from `earlier` whom `identify` finds, at the first rate."""
+    gallery = Gallery(model)
+    gallery.add([mean(rows[: len(rows) // 2]) for rows in earlier], range(len(earlier)))
+    who = gallery.identify([mean(rows[len(rows) // 2 :]) for rows in later], RATES[0])
+    return np.mean([key == number for number, key in enumerate(who)])
+
+
+def strangers(manifest, trials, lights=tuple(LIGHTS), calibrated="day"):
+    """For each (light, adapt): `accepted` and `found_again`, for 35 unseen people."""
+    data, results = Dataset.open(manifest), defaultdict(list)
+    pixels = [images.read(path) for path in data.paths]
+    for trial in range(100, 100 + trials):
+        rng = np.random.default_rng(trial)
+
+        def lit(rows, light, rng=rng):
+            return relit([pixels[row] for row in np.flatnonzero(rows)], light, rng)
+
+        people = rng.permutation(np.unique(data.ids))
+        train = np.isin(data.ids, people[:35])
+        site = calibrate(lit(train, calibrated), data.ids[train], data.cameras[train], color="rgb")
+        for camera in site.cameras:
+            rows = [(data.ids == p) & (data.cameras.astype(str) == camera) for p in people[35:]]
+            known = list(passing(site, [lit(r, calibrated) for r in rows], camera, False))
+            for light in lights:
+                tracks = [lit(r, light) for r in rows]
+                for adapt in (False, True):
+                    model = copy.copy(site)
+                    seen = list(passing(model, tracks, camera, adapt))
+                    later = list(passing(model, tracks, camera, False))
+                    with warnings.catch_warnings():
+                        warnings.simplefilter("ignore", DriftWarning)
+                        wrong, found = accepted(site, seen, camera), found_again(site, known, later)
+                    results[light, adapt].append([*wrong, found])
+    return {case: np.mean(values, axis=0) for case, values in results.items()}
 
 
 def pets(folder, *options):
@@ -94,7 +155,13 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--trials", type=int, default=10)
     args = parser.parse_args()
-    for (light, way), rank in ward(args.data / "ward" / "manifest.csv", args.trials).items():
+    manifest, rows = args.data / "ward" / "manifest.csv", []
+    for calibrated, lights in (("day", LIGHTS), ("blue dusk", ["day"])):
+        for (light, adapt), values in strangers(manifest, args.trials, lights, calibrated).items():
+            rows.append([f"{calibrated} to {light}", adapt, *(f"{v:.3f}" for v in values)])
+    rates = [f"identify at {rate}" for rate in RATES]
+    print_table(["Light", "adapt", *rates, "Identities", "cluster", "Found again"], rows)
+    for (light, way), rank in ward(manifest, args.trials).items():
         print(f"WARD, {light}, {way}: rank-1 {100 * rank:.1f}")
     for way, options in (("not adapted", ["--no-adapt"]), ("adapted", [])):
         right, wrong = pets(args.data / "pets2009", *options)

@@ -42,7 +42,7 @@ def draw(space, count, rng, shape="normal"):
 def model_of(space, strangers=None):
     """A model that cannot embed, with all that a gallery asks of one."""
     model = Model(descriptor=None)
-    embedder = SimpleNamespace(space=space)
+    embedder = SimpleNamespace(space=space, means=SimpleNamespace(lights=None))
     model._state = State(model._settings, embedder, "test", False, {}, strangers)
     return model
 

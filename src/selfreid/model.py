@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from selfreid import settings
-from selfreid.arrays import Array, Bools, Floats, finite_number, labels
+from selfreid.arrays import Array, Bools, Floats, finite_number, labels, track_labels
 from selfreid.embedding import vectors
 from selfreid.embedding.cameras import OMITTED, CameraMeans
 from selfreid.embedding.embedder import Embedder
+from selfreid.embedding.light import READINGS
 from selfreid.embedding.strangers import Strangers
 from selfreid.identities.evidence import Evidence
 from selfreid.io import storage
-from selfreid.io.images import as_crops
-from selfreid.state import State, adopt, state
+from selfreid.io.images import as_crops, box_edges
+from selfreid.state import State, adopt, change_means, state
 from selfreid.threads import blas_threads, in_chunks
 
 Reader = Callable[[int, int], tuple[Array, Bools]]
@@ -165,19 +166,25 @@ class Model:
         time = None if time is None else finite_number(time, "time")
         count, read = self._reader(embedder, crops, boxes, color, box_format)
         raw = np.empty((count, embedder.projection.outputs), np.float32)
-        usable = np.empty(count, bool)
+        usable, lights = np.empty(count, bool), embedder.means.lights
+        readings = np.zeros((count, READINGS if lights else 1), np.float32)
 
         def job(start: int, stop: int) -> None:
             rows, usable[start:stop] = read(start, stop)
             raw[start:stop] = embedder.projection(rows)
+            if lights:
+                readings[start:stop] = lights.read(rows)
 
         in_chunks(job, count, _CHUNK)
-        tracks = None if track_ids is None else labels(track_ids, count, "track_ids")[usable]
+        tracks = None if track_ids is None else track_labels(track_ids, count)[usable]
+        edges = None if boxes is None else box_edges(boxes, box_format)[usable]
 
         def adapted(now: State | None) -> State | None:
             if not (now and now.embedder and now.fingerprint == before.fingerprint):
                 return now  # it was refitted meanwhile
-            means = now.embedder.means.adapted(name, raw[usable], tracks, time)
+            means = now.embedder.means.adapted(
+                name, raw[usable], tracks, time, readings[usable], edges
+            )
             return now._replace(embedder=embedder._replace(means=means))
 
         self._change(adapted)
@@ -185,15 +192,7 @@ class Model:
 
     def forget_passers(self) -> None:
         """Drop what `adapt` holds about single people. The camera means stay as they are."""
-
-        def forgotten(now: State | None) -> State | None:
-            if not (now and now.embedder):
-                return now
-            old = now.embedder.means
-            means = CameraMeans(old.names, old.offsets, old.spread)
-            return now._replace(embedder=now.embedder._replace(means=means))
-
-        self._change(forgotten)
+        change_means(self, CameraMeans.forgotten)
 
     def _reader(
         self, embedder: Embedder, crops: Any, boxes: Any, color: str | None, box_format: str

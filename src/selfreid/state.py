@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from selfreid.embedding.cameras import CameraMeans
 from selfreid.embedding.embedder import Embedder
 from selfreid.embedding.space import Space
 from selfreid.embedding.strangers import Strangers
@@ -32,6 +34,11 @@ class State(NamedTuple):
         return self.embedder.space if self.embedder else COSINE
 
     @property
+    def marked(self) -> bool:
+        """Whether embeddings say how unfamiliar their light is: see `embedding.light`."""
+        return self.embedder is not None and self.embedder.means.lights is not None
+
+    @property
     def adaptable(self) -> bool:
         """Whether there are camera means for `adapt` to move. The paper's pipeline has none."""
         return self.embedder is not None and self.embedder.space.unit
@@ -57,6 +64,17 @@ def adopt(
     learned = State(model._settings, embedder, fingerprint, True, report, strangers, evidence)
     model._change(lambda _: learned)
     return model
+
+
+def change_means(model: Model, change: Callable[[CameraMeans], CameraMeans]) -> None:
+    """Replace a model's camera means, if it has any."""
+
+    def changed(now: State | None) -> State | None:
+        if not (now and now.embedder):
+            return now
+        return now._replace(embedder=now.embedder._replace(means=change(now.embedder.means)))
+
+    model._change(changed)
 
 
 def check_fingerprint(model: Model, fingerprint: str, holder: str) -> None:

@@ -3,6 +3,7 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import dusk
+import lights
 import numpy as np
 import pytest
 
@@ -100,6 +101,73 @@ def test_memory_is_bounded_and_old_light_is_forgotten():
     assert share(early, SHIFT) > 0.9  # a thread that still holds the old means sees no change
 
 
+def posters(count, visits, noise=0.15):
+    """Visits of three crops, to each of `count` pictures in turn."""
+    crops = walks(count, 3 * visits, seed=3, noise=noise) + SHIFT
+    return crops.reshape(count, visits, 3, WIDTH).swapaxes(0, 1).reshape(-1, 3, WIDTH)
+
+
+@pytest.mark.parametrize("count", [1, 6, 30])
+@pytest.mark.parametrize("ids", [True, False])
+def test_posters_that_are_detected_all_night_leave_no_trace(count, ids):
+    assert not watched(door(), posters(count, 8), ids, True, wait=200).offsets.any()
+
+
+def test_posters_do_not_undo_what_people_have_shown():
+    evening = watched(door(), walks(60, 6) - SHIFT)
+    night = watched(evening, posters(6, 8), wait=200)
+    assert share(night, -SHIFT) == pytest.approx(share(evening, -SHIFT), abs=0.05)
+
+
+@pytest.mark.parametrize("step, counts", [(0, False), (20, True)])
+def test_what_changes_a_little_counts_only_if_its_box_moves(step, counts):
+    means = door()
+    for frame, rows in enumerate(walks(6, 60, noise=0.45).swapaxes(0, 1) + SHIFT):
+        boxes = np.array([[x, 0, x + 40, 100] for x in np.arange(6) * 99 + step * frame])
+        means = means.adapted("door", rows, np.arange(6).astype(str), frame, boxes=boxes)
+    assert means.offsets.any() == counts
+
+
+@pytest.mark.parametrize("wrong", [0.0, 4e9])
+@pytest.mark.parametrize("frame", [0, 2, 5])
+def test_one_frame_with_a_wrong_time_changes_little(wrong, frame):
+    def followed(glitch):
+        means = door()
+        for number, rows in enumerate(walks(12, 6) + SHIFT):
+            for step, row in enumerate(rows):
+                time = wrong if (number, step) == glitch else 1.8e9 + 5 * number + step / 5
+                means = means.adapted("door", row[None], np.array([str(number)]), time)
+        return share(means, SHIFT)
+
+    assert followed((6, frame)) == pytest.approx(followed(None), abs=0.08)
+
+
+def test_a_track_id_that_is_used_again_later_is_someone_else():
+    means = door()
+    for number, rows in enumerate(walks(60, 4) + SHIFT):
+        means = means.adapted("door", rows, np.full(4, "1"), 100.0 * number)
+    assert share(means, SHIFT) > 0.9
+
+
+def test_people_expire_one_by_one_and_leave_the_mean_as_it_was():
+    means = watched(watched(door(), walks(20, 4) + SHIFT).aged(50, 60), walks(5, 4, 1) + SHIFT)
+    later = means.aged(20, 60)
+    assert len(later.followers["door"].passers.people) == 5
+    assert not later.aged(50, 60).followers
+    assert np.allclose(later.aged(50, 60).offsets, means.offsets, atol=1e-3)
+
+
+def test_light_is_followed_and_posters_are_not_when_everyone_expires_before_the_next_comes():
+    def slowly(passes):
+        means = door()
+        for rows in passes:
+            means = watched(means, [rows]).aged(100, 60)
+        return share(means, SHIFT)
+
+    assert slowly(walks(150, 4) + 2 * SHIFT) > 1
+    assert slowly(posters(6, 10)) < 0.2
+
+
 def test_cameras_are_limited(monkeypatch):
     monkeypatch.setattr(cameras, "MAX_CAMERAS", 1)
     with pytest.raises(ValueError, match="cannot add camera 'yard'"):
@@ -121,7 +189,7 @@ def test_matching_goes_on_at_dusk_with_the_same_gallery(model, camera):
     crops, ids, seen_by = synthetic.people(40, images=2, seed=1)
     gallery = Gallery(model)
     gallery.add(model.embed(crops[seen_by == 0], color="rgb", camera=0), ids[seen_by == 0])
-    dim, ids = dusk.relit(crops[seen_by == 1], (0.2, 0.3, 0.6), np.random.default_rng(0)), ids[::2]
+    dim, ids = lights.relit(crops[seen_by == 1], "street lamp", np.random.default_rng(0)), ids[::2]
 
     def rank_one(camera):
         hits = gallery.search(model.embed(dim, color="rgb", camera=camera), k=1)
@@ -145,7 +213,8 @@ def test_a_file_keeps_the_means_and_nothing_of_who_passed(model, tmp_path):
     crops, ids, _ = synthetic.people(30, cameras=1, seed=2)
     model.adapt(crops, color="rgb", camera=0, track_ids=ids).save(tmp_path / "after.npz")
     before, after = (np.load(tmp_path / f"{name}.npz") for name in ("before", "after"))
-    assert [n for n in after if not np.array_equal(before[n], after[n])] == ["camera_means"]
+    changed = {name for name in after if not np.array_equal(before[name], after[name])}
+    assert changed == {"camera_means", "light_known"}
     loaded = Model.load(tmp_path / "after.npz")
     assert np.array_equal(*(m.embed(crops, color="rgb", camera=0) for m in (model, loaded)))
 

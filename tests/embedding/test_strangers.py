@@ -45,6 +45,15 @@ def test_the_rate_holds_and_known_people_are_found(settings, keys, entries):
     assert np.mean([key == i for i, key in enumerate(who[:keys])]) > 0.5
 
 
+def test_the_rate_holds_under_keys_that_each_hold_a_group():
+    model = fitted()
+    rows, ids, _ = crowd(3300, 1, 1, 1)
+    rows, gallery = model.embed(rows, camera=0), selfreid.Gallery(model)
+    gallery.add(rows[:300], ids[:300] % 2)
+    assert gallery.identify(rows[300:], 0.1).count(None) >= 0.85 * 3000
+    assert gallery.identify(rows[:4], 0.1) == [0, 1, 0, 1]
+
+
 def test_a_threshold_tightens_with_the_rate_the_keys_and_the_entries():
     threshold = state(fitted()).strangers.threshold
     asked = [(0.999, 1, 1), (0.1, 1, 1), (0.01, 1, 1), (0.01, 1, 50), (0.01, 50, 50)]
@@ -74,7 +83,7 @@ def test_the_smallest_sets_give_finite_thresholds(count, cameras):
     rows, ids, _ = crowd(count, 2, 1, 0)
     model = selfreid.Model(descriptor=None).fit(rows, ids, cameras and np.resize(cameras, len(ids)))
     strangers = state(model).strangers
-    found = [strangers.threshold(0.1, keys=5, entries=9), *strangers.link_thresholds(0.1, 5)]
+    found = [strangers.threshold(0.1, keys=5, entries=9), strangers.among(0.1, 9)]
     assert np.isfinite(found).all()
 
 
@@ -91,7 +100,7 @@ def test_thresholds_are_saved_with_the_model(tmp_path):
     model = fitted()
     model.save(path := tmp_path / "model.npz")
     ours, loaded = state(model).strangers, state(selfreid.Model.load(path)).strangers
-    assert vars(loaded) == vars(ours) and ours.shifts
+    assert vars(loaded) == vars(ours)
     with np.load(path) as file:
         arrays = {**file, "strangers_tails": -file["strangers_tails"]}
     np.savez(path, **arrays)

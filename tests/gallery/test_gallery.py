@@ -150,6 +150,9 @@ def test_the_threshold_is_asked_for_the_size_that_is_searched():
             asked.append((false_accept, keys, entries))
             return 1.0
 
+        def among(self, false_accept, chances):
+            return 1.0
+
     gallery = Gallery(model_of(Space(4, unit=True), Strangers()))
     gallery.add(np.eye(4)[:3], [1, 1, 2])
     assert gallery.identify(np.eye(4)) == [1, 1, 2, None]

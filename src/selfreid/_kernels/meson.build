@@ -1,4 +1,4 @@
-kernels = ['resize', 'cells', 'bands', 'project', 'distance', 'scan', 'rank', 'follow']
+kernels = ['resize', 'cells', 'bands', 'project', 'distance', 'scan', 'rank', 'light', 'follow']
 
 levels = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'

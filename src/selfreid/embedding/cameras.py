@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from selfreid.arrays import Array, Floats, Ints, labels
-from selfreid.embedding.adaptation import Passers
+from selfreid.arrays import UNCONFIRMED, Array, Floats, Ints, labels
+from selfreid.embedding.adaptation import Follower, Mean
+from selfreid.embedding.light import Lights
+from selfreid.embedding.passers import Crop
 from selfreid.io.storage import Stored
 
 MAX_CAMERAS = 1000
+ERROR_MARK = 0.3  # the doubt of `Lights`, for each unit of a mean's `error`
 
 
 class Omitted:
@@ -28,6 +31,7 @@ class CameraMeans:
     """`offsets` has a row for the mean of all cameras, then one for each of `names`.
 
     `spread` is the total variance of the projections of people whom the model has never seen.
+    `lights` has the light that each row was taken in, if the model can read it.
     """
 
     def __init__(
@@ -35,12 +39,14 @@ class CameraMeans:
         names: Sequence[str],
         offsets: Floats,
         spread: float = 1.0,
-        passers: Mapping[str, Passers] | None = None,
+        lights: Lights | None = None,
+        followers: Mapping[str, Follower] | None = None,
     ) -> None:
         self.names = tuple(names)
         self.offsets = offsets
         self.spread = max(float(spread), 1e-30)
-        self._passers = passers or {}
+        self.lights = lights
+        self.followers = followers or {}
         self._rows = {name: row for row, name in enumerate(self.names, 1)}
 
     def row(self, camera: Any) -> int | None:
@@ -69,29 +75,76 @@ class CameraMeans:
         return np.array([self.row(name) for name in names.tolist()], np.int64)[which]
 
     def adapted(
-        self, camera: str, raw: Floats, track_ids: Array | None, time: float | None
+        self,
+        camera: str,
+        raw: Floats,
+        track_ids: Array | None,
+        time: float | None,
+        readings: Floats | None = None,
+        boxes: Array | None = None,
     ) -> CameraMeans:
         """New means, in which `camera` has also seen the uncentred projections `raw`.
 
         A new camera starts from the mean of all, and is added even if `raw` is empty.
         """
-        row = self._rows.get(camera, 0)
-        if row and not len(raw):
+        row, count = self._rows.get(camera, 0), len(raw)
+        if row and not count:
             return self
         if not row and len(self.names) >= MAX_CAMERAS:
             raise ValueError(f"cannot add camera {camera!r}: the limit is {MAX_CAMERAS:,} cameras")
-        passers = self._passers.get(camera) or Passers(self.offsets[row].copy(), self.spread)
-        passers = passers.after(raw, track_ids, time)
+        follower = self.followers.get(camera) or Follower.starting(
+            self._mean(row), bool(row and self.lights), self.spread
+        )
+        readings = np.zeros((count, 1), np.float32) if readings is None else readings
+        tracks, places = ([None] * count if a is None else a.tolist() for a in (track_ids, boxes))
+        crops = [
+            Crop(one.copy(), reading.copy(), None if track == UNCONFIRMED else track, place)
+            for one, reading, track, place in zip(raw, readings, tracks, places, strict=True)
+        ]
+        follower = follower.after(crops, time)
+        return self._with(camera, follower.mean(), {**self.followers, camera: follower})
+
+    def aged(self, seconds: float, ttl: float) -> CameraMeans:
+        """So many seconds later, holding nobody who has been unseen for longer than `ttl`."""
+        if not self.followers:
+            return self
+        aged = {name: follower.aged(seconds, ttl) for name, follower in self.followers.items()}
+        held = {name: follower for name, follower in aged.items() if follower.passers.people}
+        means = CameraMeans(self.names, self.offsets, self.spread, self.lights, held)
+        for name, follower in aged.items():
+            if len(follower.passers.people) < len(self.followers[name].passers.people):
+                means = means._with(name, follower.mean(), held)
+        return means
+
+    def forgotten(self) -> CameraMeans:
+        """The same means, with nothing of single people."""
+        return CameraMeans(self.names, self.offsets, self.spread, self.lights)
+
+    def _mean(self, row: int) -> Mean:
+        known = self.lights.known[row].copy() if self.lights else np.zeros(2, np.float32)
+        return Mean(self.offsets[row].copy(), known[:-1], float(known[-1]) / ERROR_MARK)
+
+    def _with(self, camera: str, mean: Mean, followers: Mapping[str, Follower]) -> CameraMeans:
+        """With this mean for a camera, which may be new."""
+        row, lights = self._rows.get(camera, 0), self.lights
         names = self.names if row else (*self.names, camera)
-        offsets = self.offsets.copy() if row else np.vstack([self.offsets, self.offsets[:1]])
-        offsets[row or -1] = passers.mean()
-        return CameraMeans(names, offsets, self.spread, {**self._passers, camera: passers})
+
+        def table(old: Floats) -> Floats:
+            return old.copy() if row else np.vstack([old, old[:1]])
+
+        offsets = table(self.offsets)
+        offsets[row or -1] = mean.offset
+        if lights:
+            lights = lights._replace(known=table(lights.known))
+            lights.known[row or -1, :-1] = mean.light
+            lights.known[row or -1, -1] = ERROR_MARK * mean.error
+        return CameraMeans(names, offsets, self.spread, lights, followers)
 
     def fields(self) -> dict[str, Any]:
         return {"cameras": list(self.names), "camera_spread": self.spread}
 
     def arrays(self) -> dict[str, Array]:
-        return {"camera_means": self.offsets}
+        return {"camera_means": self.offsets, **(self.lights.arrays() if self.lights else {})}
 
     @classmethod
     def restore(cls, stored: Stored, width: int) -> CameraMeans:
@@ -100,4 +153,5 @@ class CameraMeans:
         stored.require(len(set(names)) == len(names) <= MAX_CAMERAS, "its cameras are not distinct")
         spread = stored.field("camera_spread", float)
         stored.require(0 <= spread < 1e100, "camera_spread is out of range")
-        return cls(names, stored.array("camera_means", np.float32, len(names) + 1, width), spread)
+        offsets = stored.array("camera_means", np.float32, len(names) + 1, width)
+        return cls(names, offsets, spread, Lights.restore(stored, len(offsets)))

@@ -12,6 +12,7 @@ from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.embedding import classifiers
 from selfreid.embedding.cameras import CameraMeans
 from selfreid.embedding.descriptors import Descriptor
+from selfreid.embedding.light import readable
 from selfreid.embedding.projection import Projection
 from selfreid.embedding.space import Space
 from selfreid.io.images import as_crops
@@ -36,6 +37,8 @@ class Embedder(NamedTuple):
         parts, space = self.projection(rows), self.space
         width = space.width or parts.shape[1]
         project.centre(parts, self.means.offsets, cameras, usable, width, space.unit)
+        if lights := self.means.lights:
+            lights.mark(parts, width, rows, usable, cameras)
         if self.classifier is None:
             return parts
         embedded = np.empty((len(parts), parts.shape[1] + 1), np.float32)
@@ -72,6 +75,8 @@ class Embedder(NamedTuple):
             "its descriptor, projection and embeddings differ in width",
         )
         means = CameraMeans.restore(stored, projection.outputs)
+        markable = space.unit and readable(descriptor, space.width or 0)
+        stored.require(markable or not means.lights, "it has lights that it cannot read")
         voting = classifiers.restore(stored, sum(blocks), space) if space.categories else None
         return cls(blocks, projection, means, space, voting)
 

@@ -7,6 +7,7 @@ among its entries. That asks for distances far rarer than any that were measured
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,6 @@ from selfreid.io.storage import Stored
 
 KNOTS = 8
 REACH = 1000  # how many times rarer than one in all the measured pairs a rate per key may be
-CROWD = 5  # counted with the people remembered, or the first few would be joined too freely
-# Of a track's rate, within one camera and between two. A return to one camera looks much alike and
-# needs little. The rest is a margin for the error of the tails.
-SHARES = (0.04, 0.55)
 SEARCHED = ("crops, one camera", "crops, two cameras", "means, one camera", "means, two cameras")
 LINKED = ("tracks, one camera", "tracks, two cameras")
 
@@ -52,21 +49,12 @@ class Strangers:
 
     `tails` has those cases of `SEARCHED` and `LINKED` that the training set could show. They rest
     on `pairs` pairs of tracks. One person's n entries resemble each other, so they give a stranger
-    only ``n ** growth`` chances. `shifts` says how much further apart than usual the strangers of
-    some pairs of cameras are.
+    only ``n ** growth`` chances.
     """
 
-    def __init__(
-        self,
-        tails: dict[str, Tail],
-        pairs: int,
-        growth: float,
-        shifts: dict[tuple[str, str], float],
-    ) -> None:
-        self.tails, self.pairs, self.growth, self.shifts = tails, pairs, growth, shifts
-        self._searched = [tails[case] for case in SEARCHED if case in tails]
-        self._linked = [tails[case] for case in LINKED if case in tails]
-        self._last: tuple[tuple[float, int, int] | None, float] = (None, 0.0)
+    def __init__(self, tails: dict[str, Tail], pairs: int, growth: float) -> None:
+        self.tails, self.pairs, self.growth = tails, pairs, growth
+        self._searched = tuple(tails[case] for case in SEARCHED if case in tails)
 
     def threshold(self, false_accept: float, *, keys: int, entries: int) -> float:
         """The distance within which a stranger finds one of `entries` with at most this chance.
@@ -74,26 +62,12 @@ class Strangers:
         A gallery knows neither its entries' cameras nor whether they are crops or the means of
         tracks, so this is the strictest of those cases.
         """
-        asked, distance = self._last
-        if asked != (false_accept, keys, entries):
-            self.require_evidence(false_accept, keys)
-            rarity = _rarity(false_accept, keys * (entries / keys) ** self.growth)
-            # Thin evidence errs both ways, and more so further out. Errors of one way cost more
-            # than the others save, so the mean rate needs a margin.
-            doubt = min(20 / self.pairs**0.5, 1)
-            distance = min(
-                tail.at(rarity + doubt * max((rarity - tail.depth) / 3, 1))
-                for tail in self._searched
-            )
-            self._last = (false_accept, keys, entries), distance
-        return distance
+        self.require_evidence(false_accept, keys)
+        return self.among(false_accept, keys * (entries / keys) ** self.growth)
 
-    def link_thresholds(self, false_accept: float, people: float) -> tuple[float, float]:
-        """The same for a track among `people`: within one camera, and between two."""
-        shares = SHARES if len(self._linked) > 1 else (1, 1)
-        within = self._linked[0].at(_rarity(false_accept * shares[0], people + CROWD))
-        between = self._linked[-1].at(_rarity(false_accept * shares[1], people + CROWD))
-        return min(within, between), between
+    def among(self, false_accept: float, chances: float) -> float:
+        """The same, for so many entries that are all of different people."""
+        return _strictest(self._searched, self.pairs, _rarity(false_accept, chances))
 
     def require_evidence(self, false_accept: float, keys: int) -> None:
         """Refuse a rate that would be a guess."""
@@ -115,13 +89,11 @@ class Strangers:
             "strangers_pairs": self.pairs,
             "strangers_growth": self.growth,
             "strangers_cases": list(self.tails),
-            "strangers_cameras": [name for pair in self.shifts for name in pair],
         }
 
     def arrays(self) -> dict[str, Array]:
         return {
             "strangers_tails": np.array([(*tail[:3], *tail.knots) for tail in self.tails.values()]),
-            "strangers_shifts": np.array(list(self.shifts.values()), np.float64),
         }
 
     @classmethod
@@ -131,27 +103,26 @@ class Strangers:
             return None
         pairs, cases = stored.field("strangers_pairs", int), stored.field("strangers_cases", list)
         growth = stored.field("strangers_growth", float)
-        names = stored.field("strangers_cameras", list)
         rows = stored.array("strangers_tails", np.float64, len(cases), 3 + KNOTS).tolist()
-        shifts = stored.array("strangers_shifts", np.float64, len(names) // 2).tolist()
         stored.require(
             0 < pairs < 1 << 63
             and 0 <= growth <= 1
-            and all(type(name) is str for name in cases + names)
-            and len(names) % 2 == 0
+            and all(type(name) is str for name in cases)
             and set(cases) & set(SEARCHED)
             and set(cases) & set(LINKED)
             and all(row[1] > 1 and row[2] >= 0 for row in rows),
             "its stranger thresholds are out of range",
         )
         tails = [Tail(row[0], row[1], row[2], tuple(row[3:])) for row in rows]
-        cameras = zip(names[::2], names[1::2], strict=True)
-        return cls(
-            dict(zip(cases, tails, strict=True)),
-            pairs,
-            growth,
-            dict(zip(cameras, shifts, strict=True)),
-        )
+        return cls(dict(zip(cases, tails, strict=True)), pairs, growth)
+
+
+@lru_cache(64)
+def _strictest(tails: tuple[Tail, ...], pairs: int, rarity: float) -> float:
+    # Thin evidence errs both ways, and more so further out. Errors of one way cost more than the
+    # others save, so the mean rate needs a margin.
+    doubt = min(20 / pairs**0.5, 1)
+    return min(tail.at(rarity + doubt * max((rarity - tail.depth) / 3, 1)) for tail in tails)
 
 
 def _rarity(false_accept: float, chances: float) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,17 @@ from selfreid.threads import in_chunks
 _PRODUCTS_PER_JOB = 1 << 32
 _FLOATS_PER_COPY = 1 << 18
 _SMALL_FLOATS = 1 << 24
+
+
+class Found(NamedTuple):
+    """Checked `probes`, their nearest entries with those keys, and how many were searched."""
+
+    probes: Floats
+    nearest: Ints
+    keys: Array
+    distances: Floats
+    key_count: int
+    entry_count: int
 
 
 class Entries:
@@ -81,10 +92,8 @@ class Entries:
         """`dim`, and the live entries' rows, biases and keys."""
         return self.dim, *self._live(0, self.keys.used)
 
-    def search(
-        self, embeddings: Any, k: int, among: list[Key] | None, workers: int
-    ) -> tuple[Array, Floats, int, int]:
-        """The nearest keys and their distances, and how many keys and entries were searched."""
+    def search(self, embeddings: Any, k: int, among: list[Key] | None, workers: int) -> Found:
+        """Each probe's k nearest keys."""
         probes, table = self.space.rows(embeddings, "probes", self.dim), self.keys
         chosen, distinct, live = None, len(table.first), table.live
         if among is not None:
@@ -93,7 +102,8 @@ class Entries:
         k = min(k, distinct)
         if not (k and len(probes)):
             self.space.usable(probes, "probes")
-            return np.empty((len(probes), k), object), np.empty((len(probes), k), "f"), 0, 0
+            none = np.empty((len(probes), k), np.int64)
+            return Found(probes, none, none.astype(object), none.astype(np.float32), 0, 0)
 
         def find(some: Floats, part: int) -> tuple[Ints, Floats]:
             found = self.index.search(some, k, table.used, part, live / distinct, chosen)
@@ -102,7 +112,7 @@ class Entries:
         # A result costs some 10,000 products.
         most = 5 + _PRODUCTS_PER_JOB // (table.used * probes.shape[1] + 10_000 * k + 100_000)
         nearest, distances = self.space.by_category(find, probes, most, workers)
-        return table.names[nearest], distances, distinct, live
+        return Found(probes, nearest, table.names[nearest], distances, distinct, live)
 
     def _rebuilt(self, dim: int, extra: int) -> tuple[scan.Index, KeyTable]:
         """The live entries in a new index, with room for `extra` more and for as many again.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from itertools import compress
 from math import inf
@@ -10,7 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, finite_number, whole_number
+from selfreid.embedding.light import Alarm
 from selfreid.embedding.space import MAX_DIM
+from selfreid.gallery.accepting import accepted, identified
 from selfreid.gallery.entries import Entries
 from selfreid.gallery.keys import Key, are_keys, as_key, as_keys
 from selfreid.gallery.lock import ReadWriteLock
@@ -38,7 +41,7 @@ class Gallery:
     def __init__(self, model: Model) -> None:
         self.model, now = model, state(model)
         self._fingerprint, self._entries = now.fingerprint, Entries(now.space)
-        self._lock = ReadWriteLock()
+        self._lock, self._alarm = ReadWriteLock(), Alarm(Alarm.CROPS)
 
     def __len__(self) -> int:
         return self._lock.read(lambda: len(self._entries.keys.first))
@@ -88,8 +91,9 @@ class Gallery:
         The result is exactly that of ranking `model.distances`, with ties going to the entry added
         first. `among` limits the search to some keys, and ignores any that are absent.
         """
-        keys, distances, _, _ = self._search(embeddings, whole_number(k, "k"), among, workers)
-        return Hits(keys, distances)
+        asked = whole_number(k, "k"), *self._asked(among, workers)
+        found = self._lock.read(self._entries.search, embeddings, *asked)
+        return Hits(found.keys, found.distances)
 
     def identify(
         self,
@@ -105,34 +109,24 @@ class Gallery:
         `false_accept` is the chance that one row of a stranger is given a key, at the gallery's
         present size. `max_distance`, if given, is used instead: no key further away is returned.
         """
-        check_fingerprint(self.model, self._fingerprint, "Gallery")
+        asked = self._asked(among, workers)
         if max_distance is not None:
             limit = inf if max_distance == inf else finite_number(max_distance, "max_distance")
-        elif not 0 < finite_number(false_accept, "false_accept") < 1:
+            found = self._lock.read(self._entries.search, embeddings, 1, *asked)
+            return accepted(found, found.distances, limit)
+        if not 0 < finite_number(false_accept, "false_accept") < 1:
             raise ValueError(f"false_accept must be between 0 and 1, not {false_accept!r}")
-        elif (strangers := state(self.model).strangers) is None:
-            raise ValueError(
-                "false_accept needs a model whose fit or calibration measured how near strangers "
-                "come, and this one has not: fit it, or pass max_distance="
-            )
-        nearest, distances, keys, entries = self._search(embeddings, 1, among, workers)
-        if not keys:
-            return [None] * len(nearest)
-        if max_distance is None:
-            assert strangers is not None
-            limit = strangers.threshold(false_accept, keys=keys, entries=entries)
-        pairs = zip(nearest[:, 0].tolist(), distances[:, 0].tolist(), strict=True)
-        return [key if distance <= limit else None for key, distance in pairs]
-
-    def _search(
-        self, embeddings: Any, k: int, among: Any, workers: int
-    ) -> tuple[Array, Floats, int, int]:
-        check_fingerprint(self.model, self._fingerprint, "Gallery")
-        chosen, workers = (
-            None if among is None else as_keys(among),
-            whole_number(workers, "workers"),
+        now = state(self.model)
+        keys, unfamiliar = self._lock.read(
+            identified, self._entries, now, embeddings, false_accept, *asked
         )
-        return self._lock.read(self._entries.search, embeddings, k, chosen, workers)
+        if warning := self._alarm.hear(unfamiliar, "the crops being identified"):
+            warnings.warn(warning, stacklevel=2)
+        return keys
+
+    def _asked(self, among: Any, workers: int) -> tuple[list[Key] | None, int]:
+        check_fingerprint(self.model, self._fingerprint, "Gallery")
+        return None if among is None else as_keys(among), whole_number(workers, "workers")
 
     def save(self, path: storage.Path) -> None:
         """Write the entries and keys to `path`, atomically. Nothing removed is in the file."""
@@ -172,6 +166,6 @@ class Gallery:
 
     def __setstate__(self, held: tuple[Any, ...]) -> None:
         self.model, self._fingerprint, space, dim, rows, bias, keys = held
-        self._entries, self._lock = Entries(space), ReadWriteLock()
+        self._entries, self._lock, self._alarm = Entries(space), ReadWriteLock(), Alarm(Alarm.CROPS)
         if dim:  # an unpickled array may be a view of a read-only buffer
             self._entries.adopt(np.require(rows, requirements=["C", "A", "W"]), bias, keys)

@@ -10,8 +10,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from selfreid.embedding.light import DriftWarning
     from selfreid.identities.clocks import ClockWarning
-    from selfreid.identities.drift import DriftWarning
     from selfreid.identities.live import Identities
     from selfreid.identities.offline import Track, cluster
     from selfreid.identities.sighting import Sighting

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints
+from selfreid.embedding import light
 from selfreid.embedding.linkage import directions, track_distances
 from selfreid.identities import constants as c
 from selfreid.identities.evidence import Evidence, Limit, Pairs, continuation, steadiness
@@ -94,6 +95,7 @@ def claims(
         _continuing(probes, visits, here & (gap > 0) & (gap <= c.TRACK_GAP), person, cosine),
         live.sum() - (live[rows] & ~free).sum(axis=1, keepdims=True),
         rates.sum(axis=1, keepdims=True),
+        light.penalty(light.marks(probes.looks)[:, None], light.marks(memory.looks)[rows]),
     )
     odds, allowed = evidence.weigh(pairs, limit)
     return Claims(person, np.where(free, odds, -np.inf), allowed & free, pairs.distance)

@@ -36,7 +36,7 @@ def evidence_of(model: Model, limit: Limit) -> Evidence:
             "false_accept needs a model that is fitted or calibrated: calibrate it on your "
             "tracker's output, which needs no labels, or pass max_distance="
         )
-    return now.evidence or Evidence()
+    return (now.evidence or Evidence())._replace(marked=now.marked)
 
 
 def label(value: Any, name: str) -> str:

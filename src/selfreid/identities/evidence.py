@@ -32,6 +32,7 @@ class Pairs(NamedTuple):
     `bias` is the sum of both sides' `Model.bias`, and `within` whether they are of one camera.
     `transit` is their `Transits.rate`, and `continuation` their odds by `continuation`.
     The tracklet has `rivals` candidates in all, whose `transit` adds up to `partners`.
+    `light` is the `penalty` of both sides' marks, which counts if the evidence is `marked`.
     """
 
     cosine: Array
@@ -42,6 +43,7 @@ class Pairs(NamedTuple):
     continuation: Array
     rivals: Array
     partners: Array
+    light: Array | float = 0.0
 
     @property
     def distance(self) -> Array:
@@ -74,6 +76,7 @@ class Evidence(NamedTuple):
     appearance: Appearance = Appearance()
     transits: Transits = Transits()
     returning: float = c.RETURNING
+    marked: bool = False
 
     def weigh(self, pairs: Pairs, limit: Limit | None) -> tuple[Array, Bools]:
         """The log-odds that each pair is one person, and whether `limit` allows their join.
@@ -87,7 +90,8 @@ class Evidence(NamedTuple):
             odds = margin * c.SEPARATION / (2 * self.appearance.spread[0])
             tracked = pairs.continuation > math.exp(c.NEARBY)  # which motion alone never is
             return np.where(tracked, np.maximum(odds, c.SURE), odds), (margin >= 0) | tracked
-        standard = self.appearance.standard(pairs.cosine, pairs.bias, pairs.within)
+        cosine = pairs.cosine - pairs.light / 2 if self.marked else pairs.cosine
+        standard = self.appearance.standard(cosine, pairs.bias, pairs.within)
         quality = 1 - (1 - c.OCCLUDED_QUALITY) * pairs.occluded
         log_prior = np.log(prior)
         ratio = self.appearance.log_ratio(standard, pairs.within, quality)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints
+from selfreid.embedding import light
 from selfreid.identities import constants as c
 from selfreid.identities.evidence import Evidence, Limit, Pairs
 from selfreid.identities.tracklets import Tracklets
@@ -140,6 +141,7 @@ class Groups:
         count = np.count_nonzero(self.weight)
         free = count - 1 - np.bincount(np.append(i[met], j[met]), minlength=len(self.of))
         occluded, bias = np.ascontiguousarray(self._means[:, -2:].T)
+        marks = light.marks(self._means[:, :width])
         pairs = Pairs(
             edges[_COSINE],
             bias[i] + bias[j],
@@ -149,6 +151,7 @@ class Groups:
             edges[_CONTINUATION],
             np.maximum(free[i], free[j]),
             np.array(partners * count),
+            light.penalty(marks[i], marks[j]),
         )
         odds, allowed = evidence.weigh(pairs, limit)
         if c.SOFT and impurity:

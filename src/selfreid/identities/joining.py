@@ -10,6 +10,7 @@ import numpy as np
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.identities import appearance, neighbours
 from selfreid.identities import constants as c
+from selfreid.identities.drift import warn_if_unfamiliar
 from selfreid.identities.evidence import Evidence, Limit, continuation, steadiness
 from selfreid.identities.groups import Groups
 from selfreid.identities.routes import Routes
@@ -71,6 +72,8 @@ class Timeline:
         routes: Routes | None = None,
     ) -> Joined:
         """With no `limit`, joins are as bold as self-training wants them."""
+        if evidence.marked:
+            warn_if_unfamiliar(looks, self.tracklets.camera, self.cameras)
         groups = Groups(self.tracklets, looks, np.zeros(len(looks)) if bias is None else bias)
         groups.propose(*self.together[:2], together=self.together[2])
         self._continue(groups, looks)

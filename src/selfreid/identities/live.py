@@ -7,6 +7,7 @@ import threading
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from selfreid.arrays import finite_number, whole_number
 from selfreid.embedding.linkage import directions
 from selfreid.identities import saved
+from selfreid.identities.ageing import Ageing
 from selfreid.identities.checks import (
     box_rows,
     duration,
@@ -89,7 +91,8 @@ class Identities:
         self._dim = self._space.dim  # None until the first row, if the model takes any width
         self._settings = {**limit._asdict(), **spans._asdict(), **routes.fields()}
         self._linker = Linker(self._space, evidence_of(model, limit), limit, routes, spans)
-        self._drifts: dict[str, Drift] = defaultdict(Drift)
+        self._drifts: dict[str, Drift] = defaultdict(partial(Drift, state(model).marked))
+        self._ageing = Ageing(spans.ttl)
 
     def __len__(self) -> int:
         return len(self._linker.memory.slots)
@@ -140,6 +143,7 @@ class Identities:
             linker.clocks.warnings.clear()
             if linker.entered and self._space.references is not None:
                 found.append(self._drifts[camera].check(linker.memory, linker.entered, camera))
+        self._ageing.tell(self.model, linker.clocks.now or 0, idle=False)
         for warning in filter(None, found):
             warnings.warn(warning, stacklevel=2)
         return sightings
@@ -171,7 +175,9 @@ class Identities:
         """Erase everyone whose `ttl` has passed, as `update` does. For when no frames arrive."""
         time = finite_number(time, "time")
         with _changing:
-            self._linker.expire(self._linker.clocks.plain(check_seconds(time)), idle=True)
+            time = self._linker.clocks.plain(check_seconds(time))
+            self._linker.expire(time, idle=True)
+        self._ageing.tell(self.model, time, idle=True)
 
     def _slot(self, person: int) -> int:
         if person not in self:

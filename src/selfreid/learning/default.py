@@ -10,12 +10,14 @@ import numpy as np
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.embedding.cameras import CameraMeans
 from selfreid.embedding.embedder import Embedder, projected_noise
+from selfreid.embedding.light import readable
 from selfreid.embedding.projection import Projection
 from selfreid.embedding.space import Space
 from selfreid.learning import steps
 from selfreid.learning.categories import categorise, learn_classifier, sizes
 from selfreid.learning.fisher import Fisher
 from selfreid.learning.groups import numbered
+from selfreid.learning.lights import measure_lights
 from selfreid.learning.ranking import HeldOut, folds, match_ranks, probe_rows
 from selfreid.learning.reduction import Reduced, reduce
 from selfreid.learning.references import choose_references
@@ -158,7 +160,8 @@ def _assemble(
     weights, which = training.centring(per_camera=True)
     offsets, descriptor = weights @ parts, training.descriptor
     varied = projected_noise(descriptor, projection) if descriptor else parts - offsets[which]
-    means = CameraMeans(training.camera_names, offsets, varied.var(axis=0).sum())
+    lights = measure_lights(training) if readable(descriptor, width) else None
+    means = CameraMeans(training.camera_names, offsets, varied.var(axis=0).sum(), lights)
     embedded = steps.global_embeddings(parts, offsets, which, width, unit=True)
     references, neighbours = choose_references(training.person, embedded, settings.seed)
     space = Space(

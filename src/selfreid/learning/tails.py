@@ -18,10 +18,8 @@ MAX_ROWS = 1500  # of a fold, as crops and as tracks
 MIN_PAIRS = 4  # of tracks, for a case to count as measured
 TAIL_PAIRS = 100  # pairs of tracks that lie beyond a tail's last knot
 USUAL_SLOPE, USUAL_WEIGHT = 0.6, 100  # a prior for the slope, and how many pairs it counts for
-SHIFT_PAIRS = 300  # pairs of tracks at which a pair of cameras is half believed
 LEAST_GROWTH = 0.5
-GAIN, AMPLE_PEOPLE = 0.07, 2000  # a share of the way from the tenth percentile to the median
-MAX_SHIFTS = 2000
+GAIN, AMPLE_PEOPLE = 0.02, 2000  # a share of the way from the tenth percentile to the median
 
 
 class _Sample(NamedTuple):
@@ -63,7 +61,7 @@ def measure_strangers(
     if not tails:
         return None
     growth = max(float(np.mean([fold.growth() for fold in folds])), LEAST_GROWTH)
-    return Strangers(tails, pairs, growth, _shifts(folds, training.camera_names))
+    return Strangers(tails, pairs, growth)
 
 
 class _Fold:
@@ -147,24 +145,3 @@ def _quantiles(ordered: Floats, shares: Array | float) -> Array:
     part, low = np.modf(shares * (len(ordered) - 1))
     below, above = ordered[low.astype(int)], ordered[low.astype(int) + 1]
     return below + part * (above.astype(np.float64) - below)
-
-
-def _shifts(folds: list[_Fold], names: tuple[str, ...]) -> dict[tuple[str, str], float]:
-    """How far each pair of cameras' near strangers lie from those of all pairs of its kind."""
-    shifts = []
-    for kind in range(2 if len(names) > 1 else 0):
-        places = [np.nonzero(np.triu(fold.strangers[kind])) for fold in folds]
-        distances = np.hstack([fold.linked[at] for fold, at in zip(folds, places, strict=True)])
-        ends = np.hstack(
-            [fold.camera[np.array(at)] for fold, at in zip(folds, places, strict=True)]
-        )
-        pair = ends.min(axis=0) * len(names) + ends.max(axis=0)
-        order = np.argsort(pair, kind="stable")
-        codes, starts = np.unique(pair[order], return_index=True)
-        usual = np.quantile(distances, 0.05) if len(distances) else 0
-        for code, own in zip(codes, np.split(distances[order], starts)[1:], strict=True):
-            if len(own) >= SHIFT_PAIRS / 10:
-                shift = (np.quantile(own, 0.05) - usual) * len(own) / (len(own) + SHIFT_PAIRS)
-                a, b = divmod(int(code), len(names))
-                shifts.append(((names[a], names[b]), float(shift)))
-    return dict(sorted(shifts, key=lambda item: -abs(item[1]))[:MAX_SHIFTS])
