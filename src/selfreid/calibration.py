@@ -13,12 +13,11 @@ from selfreid.arrays import Ints
 from selfreid.identities.evidence import Evidence
 from selfreid.identities.joining import Joined, Timeline
 from selfreid.identities.measuring import learn_prior, measure_appearance, reported
-from selfreid.identities.self_training import self_train
+from selfreid.identities.self_training import self_train, unseen
 from selfreid.identities.track_sample import TrackSample
 from selfreid.learning.default import finish
 from selfreid.learning.groups import fair_sample, numbered
 from selfreid.learning.reduction import reduce
-from selfreid.learning.regrouping import UNSEEN
 from selfreid.learning.tuning import FEW_PEOPLE, Tuning, widths
 from selfreid.learning.unlearned import too_small, unlearned
 from selfreid.model import Model
@@ -76,7 +75,7 @@ def calibrate(
         choices = widths(settings.descriptor is not None, settings.dim)
         few = people < FEW_PEOPLE
         tuning = Tuning(
-            FEW_RIDGE if few else RIDGE, choices[-1 if few else WIDE], unseen=UNSEEN * US
+            FEW_RIDGE if few else RIDGE, choices[-1 if few else WIDE], unseen=unseen(people) * US
         )
         spans = np.column_stack([timeline.tracklets.start, timeline.tracklets.end])
         embedder, report, strangers, held_out = finish(

@@ -86,13 +86,16 @@ def claims(
         each = evidence.transits.rate(theirs, Visits(probes.place[:, None, None], start, end))
         rates = (each * known).sum(axis=2) / np.maximum(count, 1) * free
     gap = start - visits["end"]
+    occluded = np.array([[t.hidden / t.crops] for t in tracks])
+    carried = _continuing(probes, visits, here & (gap > 0) & (gap <= c.TRACK_GAP), person, cosine)
     pairs = Pairs(
         cosine,
         probes.bias[:, None] + memory.bias[rows],
         here.sum(axis=2) / np.maximum(count, 1),
-        np.array([[t.hidden / t.crops] for t in tracks]),
+        occluded,
         rates,
-        _continuing(probes, visits, here & (gap > 0) & (gap <= c.TRACK_GAP), person, cosine),
+        carried,
+        carried * (occluded < 0.5),
         live.sum() - (live[rows] & ~free).sum(axis=1, keepdims=True),
         rates.sum(axis=1, keepdims=True),
         light.penalty(light.marks(probes.looks)[:, None], light.marks(memory.looks)[rows]),

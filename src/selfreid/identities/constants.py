@@ -7,7 +7,7 @@ ETH-Sunnyday, and those marked (site) on the training people of Market-1501, PRI
 # Tracklets
 PIECE = 2.0  # the longest tracklet of a track that is seen several times a second (tracker)
 VIEW = 0.28  # crops closer in time than this show nothing new
-OCCLUDED_IOU = 0.15  # with another box, from which a crop may show either person (tracker)
+OCCLUDED_IOU = 0.25  # with another box, from which a crop may show either person (tracker)
 OCCLUDED_WEIGHT = 0.3  # of such a crop, against a clear one (tracker)
 OCCLUDED_QUALITY = 0.5  # the share of its appearance's evidence that counts (tracker)
 ODD_SHAPE = 0.45  # in the log of width over height, from the camera's usual (tracker)
@@ -26,7 +26,7 @@ RESUMED = 3.0  # the same through an occlusion, less 1 for each second that it w
 NEARBY = 2.0  # that a tracklet is one that ended just where it begins
 REACH = 3.0  # the longest gap that motion is followed across
 PLACE_ERROR, PLACE_DRIFT = 0.2, 0.3  # of a predicted place: at once, and for each second more
-SIZE_ERROR = 0.2  # of the log of a box's height
+SIZE_ERROR = 0.15  # of the log of a box's height
 MOMENTUM = 0.7  # the share of their velocity that people keep while unseen
 JUMP, JUMP_SLOPE = 0.6, 15.0  # a share of a track's usual likeness, and the log-odds lost below it
 UNSTEADY = 3.0
@@ -37,16 +37,16 @@ FALSE_ACCEPT = 0.1  # the default, at which a join needs even odds
 RETURNING = 0.5  # the odds that someone has been seen before, until they are measured
 RETURNING_RANGE = 0.15, 2.0
 SURE = 5.0  # log-odds at which a join need not wait for rivals
-EXPLORING = -1.0  # log-odds at which self-training tries a join (site)
-IMPURITY = 0.1  # the share of a person's time that may be spent on two boxes, while joining
+EXPLORING = -0.5  # log-odds at which self-training tries a join (site)
+IMPURITY = 0.05  # the share of a person's time that may be spent on two boxes, while joining
 ADOPTING = -3
 SQ = 0.8
 SCRAP_IMPURITY = 0.1
 SCRAP, SCRAP_SHARE = 5.0, 0.15  # less time in view than both this, and this share of the usual
+FIXTURE, STILL = 30.0, 0.03  # what is in view so long, and strays less than this, is no person
 
 # Clocks
 SKEW = 1.0  # by which two cameras' clocks may differ unnoticed
-SOFT = 0
 LEAP = 120.0  # a longer jump of a clock may be a fault
 
 # Live (tracker)
@@ -55,3 +55,5 @@ DOUBTING = 1.0  # the same for a new person who may be someone known
 FOUNDING = 5.0  # for so long, a new person may still turn out to be someone known
 CONFIDENT = 0.8  # the chance at which a match need not wait
 LOYALTY = 1.0  # log-odds that another answer needs to replace one already given
+CROSS = 0
+UNSEEN = 0.01, 0.1

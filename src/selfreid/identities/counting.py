@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from selfreid.arrays import Array, Floats, Ints
+from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.embedding.linkage import track_sums
+from selfreid.identities import constants as c
 from selfreid.identities.joining import Timeline
-from selfreid.identities.tracklets import Tracklets
+from selfreid.identities.tracklets import Tracklets, centres, heights
 
 NOBODY = -1
 
@@ -17,7 +18,7 @@ def people_of_boxes(
 ) -> Ints:
     """A person for each of `boxes`, numbered from 1 as they appear, or `NOBODY`."""
     tracklets = timeline.tracklets
-    counted = ~timeline.scraps(person)
+    counted = ~timeline.scraps(person) & ~_fixtures(tracklets, person)
     given = np.append(np.where(counted[person], person, NOBODY), NOBODY)[tracklet]
     sums = track_sums(looks * tracklets.weight[:, None], person, len(counted))
     fit = np.einsum("ij,ij->i", looks, sums[person])[tracklet]
@@ -25,6 +26,20 @@ def people_of_boxes(
     twice = (np.diff(given[order]) == 0) & (np.diff(boxes.start[order]) == 0)
     given[order[1:][twice & (np.diff(boxes.camera[order]) == 0)]] = NOBODY
     return numbered_as_they_appear(given, boxes.start)
+
+
+def _fixtures(tracklets: Tracklets, person: Ints) -> Bools:
+    """As `Timeline.scraps`, for what is long in view and never moves, such as a poster."""
+    boxes, count = tracklets.boxes.astype(np.float64), len(person)
+    total = np.maximum(np.bincount(person, minlength=count), 1)
+
+    def mean(values: Array) -> Array:
+        return np.bincount(person, values.mean(axis=1), count) / total
+
+    x, y = np.moveaxis(centres(boxes), -1, 0)
+    variance = mean(x * x + y * y) - mean(x) ** 2 - mean(y) ** 2
+    seconds = np.bincount(person, tracklets.end - tracklets.start + c.VIEW, count)
+    return (variance < (c.STILL * mean(heights(boxes))) ** 2) & (seconds > c.FIXTURE)
 
 
 def numbered_as_they_appear(person: Ints, time: Array) -> Ints:

@@ -30,7 +30,8 @@ class Pairs(NamedTuple):
     """What is known of each pair of a tracklet and a candidate: for groups, the mean over them.
 
     `bias` is the sum of both sides' `Model.bias`, and `within` whether they are of one camera.
-    `transit` is their `Transits.rate`, and `continuation` their odds by `continuation`.
+    `transit` is their `Transits.rate`, and `continuation` their odds by `continuation`:
+    `unchanged` is the part of those in which neither look was occluded.
     The tracklet has `rivals` candidates in all, whose `transit` adds up to `partners`.
     `light` is the `penalty` of both sides' marks, which counts if the evidence is `marked`.
     """
@@ -41,6 +42,7 @@ class Pairs(NamedTuple):
     occluded: Array
     transit: Array
     continuation: Array
+    unchanged: Array
     rivals: Array
     partners: Array
     light: Array | float = 0.0
@@ -78,11 +80,16 @@ class Evidence(NamedTuple):
     returning: float = c.RETURNING
     marked: bool = False
 
-    def weigh(self, pairs: Pairs, limit: Limit | None) -> tuple[Array, Bools]:
+    def weigh(
+        self, pairs: Pairs, limit: Limit | None, last_word: bool = True
+    ) -> tuple[Array, Bools]:
         """The log-odds that each pair is one person, and whether `limit` allows their join.
 
         A stranger is accepted if any candidate is, so the rate is shared among the candidates in
         proportion to their priors. It thus holds however wrong the priors are.
+
+        People's looks change as they walk on, so with the `last_word` a tracker is believed
+        whatever two looks say, unless `continuation` has seen a sudden change.
         """
         prior = pairs.transit + pairs.continuation + self.returning / np.maximum(pairs.rivals, 1)
         if limit and limit.max_distance is not None:
@@ -94,15 +101,16 @@ class Evidence(NamedTuple):
         standard = self.appearance.standard(cosine, pairs.bias, pairs.within)
         quality = 1 - (1 - c.OCCLUDED_QUALITY) * pairs.occluded
         log_prior = np.log(prior)
-        ratio = self.appearance.log_ratio(standard, pairs.within, quality)
-        # People's looks change as they walk on, and a sudden change has been counted already.
-        carried = np.log(pairs.continuation + 1e-30) + c.CHANGING
-        odds = np.maximum(log_prior + ratio, carried)
+        odds = log_prior + self.appearance.log_ratio(standard, pairs.within, quality)
         if limit is None:
             return odds, odds > c.EXPLORING
         share = log_prior + np.log(limit.false_accept / (self.returning + pairs.partners))
         likely = odds > math.log(c.FALSE_ACCEPT / limit.false_accept)
-        return odds, likely & (np.maximum(rarity(standard) + share, carried) > 0)
+        allowed = likely & (rarity(standard) + share > 0)
+        if not last_word:
+            return odds, allowed
+        carried = np.log(pairs.unchanged + 1e-30) + c.CHANGING
+        return np.maximum(odds, carried), allowed | (carried > 0)
 
     @classmethod
     def of_strangers(cls, strangers: Strangers) -> Evidence:

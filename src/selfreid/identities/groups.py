@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from selfreid.identities.tracklets import Tracklets
 
 _CAMERA_COLUMNS = 32  # more cameras share columns, and so count as one in a few pairs
 _MUCH_HEAVIER = 6
-# An edge's sums over its pairs of tracklets: weighted transit rates, odds of continuation, and
-# seconds seen together. Then what its two groups' means give, which is NaN once either has changed.
-_TRANSIT, _CONTINUATION, _TOGETHER, _COSINE, _WITHIN = range(5)
+# An edge's sums over its pairs of tracklets: weighted transit rates, odds of continuation, those
+# of clear pairs alone, and seconds seen together. Then what its two groups' means give, which is
+# NaN once either has changed.
+_TRANSIT, _CONTINUATION, _CLEAR, _TOGETHER, _COSINE, _WITHIN = range(_ROWS := 6)
 
 Veto = Callable[[Ints, Bools], tuple[Ints, Ints]]
 
@@ -33,7 +35,7 @@ class Groups:
         cameras = np.eye(min(tracklets.camera.max() + 1, _CAMERA_COLUMNS), dtype=np.float32)
         cameras = cameras[tracklets.camera % _CAMERA_COLUMNS]
         self._means = np.column_stack([looks, cameras, tracklets.occluded, bias]).astype(np.float32)
-        self._i, self._j, self._edges = self.of[:0], self.of[:0], np.empty((5, 0))
+        self._i, self._j, self._edges = self.of[:0], self.of[:0], np.empty((_ROWS, 0))
 
     @property
     def names(self) -> Ints:
@@ -54,8 +56,9 @@ class Groups:
         together: Array | float = 0,
     ) -> None:
         """Weigh these pairs of tracklets from now on, with this more known about them."""
-        added = np.full((5, len(i)), np.nan)
+        added = np.full((_ROWS, len(i)), np.nan)
         added[_TRANSIT], added[_CONTINUATION], added[_TOGETHER] = transit, continuation, together
+        added[_CLEAR] = continuation * (self._means[i, -2] + self._means[j, -2] < 0.5)
         self._i, self._j = np.append(self._i, self.of[i]), np.append(self._j, self.of[j])
         self._edges = np.hstack([self._edges, added])
         self._contract(np.ones(len(self._i), bool))
@@ -75,9 +78,13 @@ class Groups:
 
         A group's transit rates add up to `partners` divided by the number of groups. `veto` is
         given each tracklet's group to be and whether that is new, and names pairs that it forbids.
+        With `scraps`, which says which groups are too slight to be people, these are the last
+        joins: a scrap needs less evidence, and the tracker has the last word.
         """
         while True:
-            odds, allowed = self._weigh(evidence, limit, impurity, partners)
+            odds, allowed = self._weigh(
+                impurity, partners, partial(evidence.weigh, limit=limit, last_word=bool(scraps))
+            )
             if scraps:
                 scrap = scraps(self.of)
                 allowed |= (scrap[self._i] != scrap[self._j]) & (odds > c.ADOPTING)
@@ -119,15 +126,15 @@ class Groups:
         some = np.flatnonzero(touched & (self._i != self._j))
         i, j = self._i[some], self._j[some]
         keys, which = np.unique(np.minimum(i, j) * count + np.maximum(i, j), return_inverse=True)
-        edges = np.full((5, len(keys)), np.nan)
-        for row in (_TRANSIT, _CONTINUATION, _TOGETHER):
+        edges = np.full((_ROWS, len(keys)), np.nan)
+        for row in range(_COSINE):
             edges[row] = np.bincount(which, self._edges[row, some], len(keys))
         self._i = np.append(self._i[rest], keys // count)
         self._j = np.append(self._j[rest], keys % count)
         self._edges = np.hstack([self._edges.take(rest, axis=1), edges])
 
     def _weigh(
-        self, evidence: Evidence, limit: Limit | None, impurity: float, partners: float
+        self, impurity: float, partners: float, weigh: Callable[[Pairs], tuple[Array, Bools]]
     ) -> tuple[Array, Bools]:
         i, j, edges, width = self._i, self._j, self._edges, self._width
         stale = np.flatnonzero(np.isnan(edges[_COSINE]))
@@ -142,23 +149,21 @@ class Groups:
         free = count - 1 - np.bincount(np.append(i[met], j[met]), minlength=len(self.of))
         occluded, bias = np.ascontiguousarray(self._means[:, -2:].T)
         marks = light.marks(self._means[:, :width])
+        # Those who were seen together may be joined by their looks, but not for having crossed.
+        apart = edges[_TOGETHER] <= c.CROSS
         pairs = Pairs(
             edges[_COSINE],
             bias[i] + bias[j],
             edges[_WITHIN],
             np.maximum(occluded[i], occluded[j]),
             edges[_TRANSIT] / (self.weight[i] * self.weight[j]),
-            edges[_CONTINUATION],
+            edges[_CONTINUATION] * apart,
+            edges[_CLEAR] * apart,
             np.maximum(free[i], free[j]),
             np.array(partners * count),
             light.penalty(marks[i], marks[j]),
         )
-        odds, allowed = evidence.weigh(pairs, limit)
-        if c.SOFT and impurity:
-            odds = odds - c.SOFT * np.minimum(
-                edges[_TOGETHER] / np.minimum(self._seconds[i], self._seconds[j]), 1
-            )
-            allowed &= odds > (0 if limit else c.EXPLORING)
+        odds, allowed = weigh(pairs)
         return np.where(met, -np.inf, odds), allowed & ~met
 
     def _targets(self, allowed: Ints, odds: Array) -> Ints:

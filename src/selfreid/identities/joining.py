@@ -52,6 +52,7 @@ class Timeline:
         near = (tracklets.start[j] > tracklets.end[i]) & (tracklets.track[i] != tracklets.track[j])
         near &= np.isfinite(tracklets.boxes[i, 1, 0] + tracklets.boxes[j, 0, 0])
         self._near = i[near], j[near]
+        self._carried: tuple[Ints, Ints, Array] | None = None
 
     def take(self, which: Ints) -> Timeline:
         return Timeline(self.tracklets.take(which), self.cameras, timed=self.timed)
@@ -76,7 +77,9 @@ class Timeline:
             warn_if_unfamiliar(looks, self.tracklets.camera, self.cameras)
         groups = Groups(self.tracklets, looks, np.zeros(len(looks)) if bias is None else bias)
         groups.propose(*self.together[:2], together=self.together[2])
-        self._continue(groups, looks)
+        if self._carried is None:  # later looks have been taught the cuts, and would confirm them
+            self._carried = self._continuations(looks)
+        groups.propose(*self._carried[:2], continuation=self._carried[2])
         groups.join(evidence, limit, impurity=0, least=c.SURE)
         visit = _counted(groups.of)
 
@@ -120,15 +123,15 @@ class Timeline:
         usual = np.quantile(seconds[seconds > 0], c.SQ)
         return seconds < min(c.SCRAP, c.SCRAP_SHARE * usual)
 
-    def _continue(self, groups: Groups, looks: Floats) -> None:
-        """Propose each tracklet with those that may carry on from it."""
+    def _continuations(self, looks: Floats) -> tuple[Ints, Ints, Array]:
+        """The pairs of which the second may carry on from the first, and the odds of that."""
         i, j = map(np.append, self.steps, self._near)
         follows = np.arange(len(i)) < len(self.steps[0])
         cosine = np.einsum("ij,ij->i", looks[i], looks[j])
         steady = cosine[follows & self.tracklets.unbroken[j]]
         likeness = steadiness(cosine, np.median(steady)) if len(steady) else np.ones(len(i))
         odds = continuation(self.tracklets.take(i), self.tracklets.take(j), follows, likeness)
-        groups.propose(i[odds > 1e-3], j[odds > 1e-3], continuation=odds[odds > 1e-3])
+        return i[odds > 1e-3], j[odds > 1e-3], odds[odds > 1e-3]
 
     def _travel(self, groups: Groups, visits: Tracklets, evidence: Evidence) -> float:
         """Propose visits that look alike, with their transit rates. Returns their `partners`."""

@@ -330,12 +330,12 @@ class Linker:
         track.person = slot
 
     def _release(self, track: TrackState) -> None:
-        """Take back an open segment's person. One whom it founded goes, unless seen elsewhere."""
-        slot, founded = track.person, track.founded
+        """Take back an open segment's person. They go, if it was their only visit."""
+        slot = track.person
         assert slot is not None
         track.person, track.founded = None, False
         self.memory.withdraw(slot, track.segment)
-        if founded and (self.memory.visits["camera"][slot] < 0).all():
+        if (self.memory.visits["camera"][slot] < 0).all():
             self.erase(slot)
 
     def _probes(self, tracks: list[TrackState]) -> Probes:

@@ -14,6 +14,7 @@ import numpy as np
 from selfreid.arrays import Array, Floats, Ints
 from selfreid.embedding.linkage import directions
 from selfreid.identities import appearance, neighbours
+from selfreid.identities import constants as c
 from selfreid.identities.evidence import Evidence
 from selfreid.identities.joining import Joined, Timeline
 from selfreid.identities.measuring import learn_prior
@@ -44,9 +45,11 @@ def self_train(
     metric = Regrouping(centred_sketch(training), tracklet)
     track = numbered(timeline.tracklets.track)
     joined, taught = Joined(track, track), np.arange(len(track))
+    earlier: list[Ints] = []
     for done in shown(range(MOST_ROUNDS), "joining tracks", progress):
-        looks = directions(metric.embedded(taught))
-        hubness = appearance.hubness(joined.person.max() + 1)
+        people = int(joined.person.max()) + 1
+        looks = directions(metric.embedded(taught, unseen(people)))
+        hubness = appearance.hubness(people)
         bias = _bias(looks, joined.person)
         lift = hubness / 2 * bias
         sample = appearance.sample(
@@ -55,13 +58,19 @@ def self_train(
         looking = appearance.Appearance.measured([sample], hubness, guessed=True)
         guess = joined if done else _mutually_nearest(timeline, looks, lift, track)
         evidence = Evidence(looking, *learn_prior(timeline, guess))
-        before, joined = joined, timeline.join(looks, bias, evidence, None)
+        joined = timeline.join(looks, bias, evidence, None)
         # An occluded tracklet would teach that its two people are alike.
         alone = timeline.tracklets.occluded > 0.5
         taught = numbered(np.where(alone, len(track) + np.arange(len(track)), joined.person))
-        if done and _changed(before.person, joined.person) < SETTLED:
+        if any(_changed(before, joined.person) < SETTLED for before in earlier):
             break
+        earlier.append(joined.person)
     return Learned(looks, bias, evidence, joined, done + 1)
+
+
+def unseen(people: int) -> float:
+    """For `Fisher.solve`. Among a few people, the strongest directions are just those people."""
+    return float(np.interp(appearance.hubness(people), (0, 1), c.UNSEEN))
 
 
 def _mutually_nearest(timeline: Timeline, looks: Floats, lift: Array, track: Ints) -> Joined:

@@ -20,7 +20,6 @@ from selfreid.learning.unlearned import sketch
 RIDGE = 0.25  # in mean variances within a tracklet, for rows that far outnumber their columns
 SCARCE = 1.0  # more of the same, for rows that are far fewer
 WIDTH = 128
-UNSEEN = 0.1  # as in `Fisher.solve`
 FEW_ROWS, SKETCHES = 6000, (1024, 2048)  # columns, for fewer rows and for more
 
 
@@ -40,8 +39,11 @@ class Regrouping:
         self._means = solve_triangular(root, means.T, lower=True, check_finite=False).T
         self._axes: Floats | None = None
 
-    def embedded(self, person: Ints) -> Floats:
-        """Each tracklet under the metric that these people, counted from 0, teach."""
+    def embedded(self, person: Ints, unseen: float) -> Floats:
+        """Each tracklet under the metric that these people, counted from 0, teach.
+
+        `unseen` is as in `Fisher.solve`.
+        """
         sizes = np.bincount(person, self._sizes)
         shares = self._sizes * np.bincount(person)[person] / np.sqrt(sizes[person])
         between = averaging(person) @ (self._means * shares[:, None].astype(np.float32))
@@ -57,7 +59,7 @@ class Regrouping:
         scores = between @ basis
         share, turn = eigh(scores.T @ scores, driver="evd", check_finite=False)
         self._axes, share = basis @ turn[:, ::-1], share[::-1][:WIDTH].clip(0, 0.999)
-        return self._means @ (self._axes[:, :WIDTH] * np.sqrt(share / (1 - (1 - UNSEEN) * share)))
+        return self._means @ (self._axes[:, :WIDTH] * np.sqrt(share / (1 - (1 - unseen) * share)))
 
     def _iterated(self, between: Floats) -> Floats:
         """Nearly the leading axes, by subspace iteration from those of the last guess."""

@@ -1,6 +1,8 @@
-"""Drawn people, for the demo and for tests. They show that code works, never how accurate it is."""
+"""Drawing people."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -36,6 +38,17 @@ def people(
             shift = rng.integers(HEIGHT)
             crops[row] = (colours[row].take(parts, 0) + grain[shift : shift + HEIGHT]).clip(0, 255)
     return crops, ids, seen_by
+
+
+def cutouts(rng: np.random.Generator, count: int, cameras: int, poses: int) -> Iterator[Bytes]:
+    """For each camera, the same people in its light with no background: (count, poses, h, w, 4)."""
+    outfits, cuts = _outfits(rng, count), rng.random((count, 7), np.float32)
+    opaque = np.broadcast_to(255 * (np.arange(_BAG + 1) >= _HAIR)[:, None], (count, _BAG + 1, 1))
+    for camera in range(cameras):
+        colours = _lit(rng, outfits.copy(), np.full(count, camera)).clip(0, 255)
+        colours = np.concatenate([colours, opaque], axis=2).astype(np.uint8)
+        parts = _figures(rng, cuts.repeat(poses, 0)).reshape(count, poses, HEIGHT, WIDTH)
+        yield np.array([own.take(shown, 0) for own, shown in zip(colours, parts, strict=True)])
 
 
 def _outfits(rng: np.random.Generator, count: int) -> Array:
