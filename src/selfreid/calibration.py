@@ -61,9 +61,9 @@ def calibrate(
         sample.add(*_checked(batch), workers)
 
     with blas_threads(workers):
-        by_track, timeline, tracklet = sample.finish()
-        guessed = self_train(timeline, by_track, tracklet, progress)
-        joined = guessed.joined
+        by_track, held = sample.finish()
+        guessed = self_train(held, np.arange(len(by_track)), by_track, bool(sample.timed), progress)
+        timeline, tracklet, joined = guessed.timeline, guessed.tracklet, guessed.joined
         rows = _teaching(timeline, joined, tracklet, settings.seed)
         tracklet = tracklet[rows]
         training = replace(by_track.take(rows), person=numbered(joined.person[tracklet]))

@@ -12,15 +12,16 @@ from selfreid.arrays import Array, Bytes, Floats, Ints
 from selfreid.embedding.descriptors import Descriptor
 from selfreid.embedding.linkage import directions
 from selfreid.identities.checks import evidence_of
-from selfreid.identities.counting import NOBODY, people_of_boxes
+from selfreid.identities.counting import people_of_boxes
+from selfreid.identities.cutting import cut_at_changes
 from selfreid.identities.evidence import Evidence, Limit
 from selfreid.identities.joining import Timeline
 from selfreid.identities.routes import Routes
 from selfreid.identities.track_sample import STEP
-from selfreid.identities.tracklets import Tracklets, cut, split_at_gaps
+from selfreid.identities.tracklets import NOBODY, Tracklets, cut, split_at_gaps
 from selfreid.io.images import as_crops
 from selfreid.io.recordings import Recording, mot
-from selfreid.learning.groups import numbered, turns
+from selfreid.learning.groups import averaging, numbered, turns
 from selfreid.learning.training_set import MAX_ROWS, describe, of_rows, warn_if_grey
 from selfreid.model import Model
 from selfreid.state import state
@@ -29,8 +30,8 @@ from selfreid.threads import blas_threads
 FEWEST_PER_TRACKLET = 3  # crops that are read, however long the footage
 
 
-# The tracklets that had a usable crop, their timeline, looks and biases, and the evidence.
-_Looks: TypeAlias = "tuple[Ints, Timeline, Floats, Array | None, Evidence]"
+# The tracklets, each box's, their looks and biases, and the evidence to join them by.
+_Looks: TypeAlias = "tuple[Timeline, Ints, Floats, Array | None, Evidence]"
 
 
 class Batch(NamedTuple):
@@ -57,21 +58,18 @@ class Recorded:
         edges[~np.isfinite(edges).all(axis=1)] = np.nan
         self.own_rows = np.concatenate(own)
         """Each box's row in its recording."""
-        self.boxes = split_at_gaps(
-            Tracklets.of(camera, ids, times, edges), recordings[0].track_timeout
-        )
-        self._tracklets, self._tracklet = cut(self.boxes.with_occlusion())
+        boxes = Tracklets.of(camera, ids, times, edges)
+        self.boxes = split_at_gaps(boxes, recordings[0].track_timeout).with_occlusion()
 
         # The same frames are chosen for every track, so that few frames are converted.
+        tracklets, tracklet = cut(self.boxes)
         rows = np.flatnonzero(np.isfinite(edges[:, 0]))
         rows = rows[np.argsort(times[rows], kind="stable")]
-        rows = rows[
-            np.unique(numbered(self._tracklet[rows], times[rows] // STEP), return_index=True)[1]
-        ]
-        tracklet = self._tracklet[rows]
-        sizes = np.bincount(tracklet)[tracklet]
-        most = max(MAX_ROWS // max(len(self._tracklets.start), 1), FEWEST_PER_TRACKLET)
-        self._chosen = np.sort(rows[turns(tracklet) * most % sizes < most])
+        steps = numbered(tracklet[rows], times[rows] // STEP)
+        rows = rows[np.unique(steps, return_index=True)[1]]
+        most = len(rows) if len(rows) <= MAX_ROWS else MAX_ROWS // len(tracklets.start)
+        most, sizes = max(most, FEWEST_PER_TRACKLET), np.bincount(tracklet[rows])[tracklet[rows]]
+        self._chosen = np.sort(rows[turns(tracklet[rows]) * most % sizes < most])
 
     def named(self, row: int) -> dict[str, str | int]:
         """A box's camera and track, as the user calls them."""
@@ -105,9 +103,9 @@ class Recorded:
             found = self._embedded(model, limit, adapt) if model else self._self_taught()
             if found is None:
                 return np.full(len(self.own_rows), NOBODY)
-            seen, timeline, looks, bias, evidence = found
+            timeline, tracklet, looks, bias, evidence = found
             person = timeline.join(looks, bias, evidence, limit, routes).person
-        return people_of_boxes(timeline, looks, person, self.boxes, self._among(seen))
+        return people_of_boxes(timeline, looks, person, self.boxes, tracklet)
 
     def _self_taught(self) -> _Looks | None:
         from selfreid.identities.self_training import self_train
@@ -122,7 +120,6 @@ class Recorded:
         if not parts:
             return None
         rows, codes = map(np.concatenate, zip(*parts, strict=True))
-        seen, tracklet = np.unique(self._tracklet[rows], return_inverse=True)
         track, camera = self.boxes.track[rows], self.boxes.camera[rows]
         training = of_rows(
             codes,
@@ -133,33 +130,25 @@ class Recorded:
             descriptor,
             descriptor.blocks,
         )
-        timeline = Timeline(self._tracklets.take(seen), self.cameras)
-        return seen, timeline, *self_train(timeline, training, tracklet, None)[:3]
+        return self_train(self.boxes, rows, training, True, None)[:5]
 
     def _embedded(self, model: Model, limit: Limit, adapt: bool) -> _Looks | None:
         evidence, space = evidence_of(model, limit), state(model).space
-        adapt, model = adapt and state(model).adaptable, copy.copy(model)
-        sums: Floats = np.zeros((len(self._tracklets.start), space.width or 0), np.float32)
+        adapt, model, parts = adapt and state(model).adaptable, copy.copy(model), []
         for camera, rows, crops in self.batches(descriptor_of(model).size):
             if adapt:
                 tracks, time = self.boxes.track[rows], float(self.boxes.start[rows[-1]])
                 model.adapt(crops, color="rgb", camera=camera, track_ids=tracks, time=time)
             embedded = model.embed(crops, color="rgb", camera=camera, workers=self._workers)
-            np.add.at(sums, self._tracklet[rows], directions(embedded[:, : space.width]))
-        if not len(seen := np.flatnonzero(sums.any(axis=1))):
+            parts.append((rows, directions(embedded[:, : space.width])))
+        if not parts:
             return None
-        looks = directions(sums[seen])
-        timeline = Timeline(self._tracklets.take(seen), self.cameras)
+        rows, each = map(np.concatenate, zip(*parts, strict=True))
+        tracklets, tracklet = cut_at_changes(self.boxes, rows, each)
+        timeline = Timeline(tracklets, self.cameras)
+        looks = directions(averaging(tracklet[rows]) @ each)
         bias = space.bias_of(looks)
-        return seen, timeline, looks, bias, timeline.checked(evidence, looks, bias)
-
-    def _among(self, seen: Ints) -> Ints:
-        """Each box's place in the tracklets `seen`: its own, or else a neighbour's in its track."""
-        track = self._tracklets.track[seen]
-        after = np.minimum(np.searchsorted(seen, self._tracklet), len(seen) - 1)
-        before = np.maximum(np.searchsorted(seen, self._tracklet, "right") - 1, 0)
-        place = np.where(track[before] == self.boxes.track, before, after)
-        return np.where(track[place] == self.boxes.track, place, NOBODY)
+        return timeline, tracklet, looks, bias, timeline.checked(evidence, looks, bias)
 
 
 def descriptor_of(model: Model) -> Descriptor:

@@ -11,9 +11,9 @@ def test_a_stream_is_held_in_bounded_memory_and_whole_periods_are_kept(monkeypat
         times = track // 6 * PERIOD + np.arange(10.0)
         sample.add(np.full((10, 2), track + 1.0), track, track % 2, times, None, 1)
         assert len(sample._rows) <= 400
-    training, timeline, tracklet = sample.finish()
+    training, crops = sample.finish()
     assert 200 < training.held[:, 0].mean() < 400
-    periods = timeline.tracklets.start[tracklet[np.unique(training.person, True)[1]]] // PERIOD
+    periods = crops.start[np.unique(training.person, True)[1]] // PERIOD
     assert np.mean(np.unique(periods, return_counts=True)[1] == 6) > 0.8
 
 

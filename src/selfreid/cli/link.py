@@ -15,9 +15,9 @@ import numpy as np
 from selfreid.arrays import Ints
 from selfreid.cli import common, printable, recorded
 from selfreid.identities.constants import FALSE_ACCEPT
-from selfreid.identities.counting import NOBODY
 from selfreid.identities.evidence import Limit
 from selfreid.identities.routes import Routes
+from selfreid.identities.tracklets import NOBODY
 from selfreid.io import storage
 from selfreid.io.recordings import Recording, mot
 from selfreid.model import Model

@@ -13,6 +13,7 @@ OCCLUDED_QUALITY = 0.5  # the share of its appearance's evidence that counts (tr
 ODD_SHAPE = 0.45  # in the log of width over height, from the camera's usual (tracker)
 SAME_PLACE = 0.7  # the share of a box that lies in another when the two may be duplicates
 TRACK_GAP = 30.0  # a track id that is absent for longer has been reused
+CHANGE, CHANGE_CROPS = 0.7, 3
 
 # Appearance, in standard deviations of the likeness of impostors
 SEPARATION = 3.0  # of one person's tracklets from impostors', until it is measured (site)
@@ -55,5 +56,6 @@ DOUBTING = 1.0  # the same for a new person who may be someone known
 FOUNDING = 5.0  # for so long, a new person may still turn out to be someone known
 CONFIDENT = 0.8  # the chance at which a match need not wait
 LOYALTY = 1.0  # log-odds that another answer needs to replace one already given
-CROSS = 0
+CROSS = 0.5
 UNSEEN = 0.01, 0.1
+FLICKER = 0.6

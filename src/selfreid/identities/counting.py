@@ -8,9 +8,7 @@ from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.embedding.linkage import track_sums
 from selfreid.identities import constants as c
 from selfreid.identities.joining import Timeline
-from selfreid.identities.tracklets import Tracklets, centres, heights
-
-NOBODY = -1
+from selfreid.identities.tracklets import NOBODY, Tracklets, centres, heights
 
 
 def people_of_boxes(

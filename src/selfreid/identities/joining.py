@@ -119,9 +119,13 @@ class Timeline:
 
     def scraps(self, person: Ints) -> Bools:
         """For each number up to that of the tracklets, whether that person is seen too little."""
-        seconds = np.bincount(person, self.tracklets.weight, len(person)) * c.VIEW
-        usual = np.quantile(seconds[seconds > 0], c.SQ)
-        return seconds < min(c.SCRAP, c.SCRAP_SHARE * usual)
+        tracklets = self.tracklets
+        if not np.isfinite(tracklets.boxes).any():  # these are no tracker's every box
+            return np.zeros(len(person), bool)
+        track = np.bincount(tracklets.track, tracklets.weight) * c.VIEW
+        lasting = track[tracklets.track] >= min(c.FLICKER, np.quantile(track[track > 0], c.SQ) / 4)
+        seconds = np.bincount(person, tracklets.weight * lasting, len(person)) * c.VIEW
+        return seconds < min(c.SCRAP, c.SCRAP_SHARE * np.quantile(seconds[seconds > 0], c.SQ))
 
     def _continuations(self, looks: Floats) -> tuple[Ints, Ints, Array]:
         """The pairs of which the second may carry on from the first, and the odds of that."""

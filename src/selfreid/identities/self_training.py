@@ -15,9 +15,11 @@ from selfreid.arrays import Array, Floats, Ints
 from selfreid.embedding.linkage import directions
 from selfreid.identities import appearance, neighbours
 from selfreid.identities import constants as c
+from selfreid.identities.cutting import cut_at_changes
 from selfreid.identities.evidence import Evidence
 from selfreid.identities.joining import Joined, Timeline
 from selfreid.identities.measuring import learn_prior
+from selfreid.identities.tracklets import Tracklets
 from selfreid.learning.groups import averaging, chunks, numbered
 from selfreid.learning.regrouping import Regrouping, centred_sketch
 from selfreid.learning.training_set import TrainingSet
@@ -29,8 +31,10 @@ _HUB_REFERENCES, _HUB_NEAREST = 2000, 10
 
 
 class Learned(NamedTuple):
-    """The last round's looks and their biases, evidence and people."""
+    """Each crop's tracklet, and the last round's looks, biases, evidence and people."""
 
+    timeline: Timeline
+    tracklet: Ints
     looks: Floats
     bias: Array
     evidence: Evidence
@@ -39,11 +43,15 @@ class Learned(NamedTuple):
 
 
 def self_train(
-    timeline: Timeline, training: TrainingSet, tracklet: Ints, progress: bool | None
+    crops: Tracklets, rows: Ints, training: TrainingSet, timed: bool, progress: bool | None
 ) -> Learned:
-    """`training` has crops with each track as a person, and `tracklet` is each one's."""
-    metric = Regrouping(centred_sketch(training), tracklet)
-    track = numbered(timeline.tracklets.track)
+    """`training` has the `rows` of `crops`, with each track as a person."""
+    sketch = centred_sketch(training)
+    tracklets, tracklet = cut_at_changes(crops, rows, sketch)
+    metric = Regrouping(sketch, tracklet[rows])
+    del sketch
+    timeline = Timeline(tracklets, training.camera_names, timed=timed)
+    track = numbered(tracklets.track)
     joined, taught = Joined(track, track), np.arange(len(track))
     earlier: list[Ints] = []
     for done in shown(range(MOST_ROUNDS), "joining tracks", progress):
@@ -65,7 +73,7 @@ def self_train(
         if any(_changed(before, joined.person) < SETTLED for before in earlier):
             break
         earlier.append(joined.person)
-    return Learned(looks, bias, evidence, joined, done + 1)
+    return Learned(timeline, tracklet, looks, bias, evidence, joined, done + 1)
 
 
 def unseen(people: int) -> float:

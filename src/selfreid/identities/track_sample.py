@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from selfreid.arrays import UNCONFIRMED, Array, Ints, labels, track_labels
+from selfreid.arrays import UNCONFIRMED, Array, labels, track_labels
 from selfreid.embedding import vectors
 from selfreid.embedding.descriptors import Descriptor
 from selfreid.identities import constants as c
 from selfreid.identities.checks import crop_boxes, crop_times
-from selfreid.identities.joining import Timeline
-from selfreid.identities.tracklets import Tracklets, cut, split_at_gaps
+from selfreid.identities.tracklets import Tracklets, split_at_gaps
 from selfreid.io.images import as_crops
 from selfreid.learning.groups import chunks, numbered, turns
 from selfreid.learning.training_set import (
@@ -43,7 +42,7 @@ class TrackSample:
         self._rows: list[tuple[str, str, Array, Array]] = []  # camera, track id, times and boxes
         self._steps: dict[tuple[str, str, float], float] = {}  # the time that was kept in each
         self._cutoff = np.inf  # of the hashes of the periods, or of the tracks, that are kept
-        self._timed: bool | None = None
+        self.timed: bool | None = None
         self.seen = 0
 
     def add(
@@ -58,9 +57,9 @@ class TrackSample:
             count = len(crops)
         if not count:
             return
-        if self._timed not in (None, times is not None) or (times is None and boxes is not None):
+        if self.timed not in (None, times is not None) or (times is None and boxes is not None):
             raise ValueError("give times with every batch or with none, and boxes only with times")
-        self._timed = times is not None
+        self.timed = times is not None
         rows = list(
             zip(
                 labels(cameras, count, "cameras").tolist(),
@@ -91,7 +90,7 @@ class TrackSample:
         return self._steps.setdefault((camera, track, times[0] // STEP), times[0]) == times[0]
 
     def _hash(self, camera: str, track: str, times: Array) -> int:
-        key = int(times[0] // PERIOD) if self._timed else (camera, track)
+        key = int(times[0] // PERIOD) if self.timed else (camera, track)
         return zlib.crc32(repr(key).encode()) * 2654435761 % (1 << 32)
 
     def _keep(self, described: Array, row: tuple[str, str, Array, Array]) -> None:
@@ -119,17 +118,16 @@ class TrackSample:
         self._rows = [self._rows[i] for i in kept]
         self._steps = {(*row[:2], row[2][0] // STEP): row[2][0] for row in self._rows}
 
-    def finish(self) -> tuple[TrainingSet, Timeline, Ints]:
-        """The sample with each track as a person, its tracklets, and each row's tracklet."""
-        if self._rows and not self._timed:
+    def finish(self) -> tuple[TrainingSet, Tracklets]:
+        """The sample with each track as a person, and its crops' times and boxes."""
+        if self._rows and not self.timed:
             self._thin(len(self._held))
         if not self._rows:
             raise ValueError("calibrating needs at least one usable crop that has a track id")
         cameras, ids, times, boxes = map(np.array, zip(*self._rows, strict=True))
         track, camera, names = number_labels(ids, cameras, len(ids))
         crops = split_at_gaps(Tracklets.of(camera, track, times, boxes))
-        tracklets, tracklet = cut(crops.with_occlusion())
         assert self._blocks is not None
         held, every = self._held[: len(ids)], np.arange(len(ids))
         training = of_rows(held, every, crops.track, camera, names, self._descriptor, self._blocks)
-        return training, Timeline(tracklets, names, timed=bool(self._timed)), tracklet
+        return training, crops.with_occlusion()

@@ -11,6 +11,7 @@ from selfreid.identities import constants as c
 from selfreid.io.images.overlap import area, iou, shared_area
 from selfreid.pairs import spread
 
+NOBODY = -1  # in place of a tracklet or a person
 FEWEST_CROPS = 4  # in a piece of a track that has few
 
 Together: TypeAlias = "tuple[Ints, Ints, Array]"  # pairs of tracklets, and seconds
@@ -131,11 +132,12 @@ def split_at_gaps(crops: Tracklets, gap: float = c.TRACK_GAP) -> Tracklets:
     return crops._replace(track=track)
 
 
-def cut(crops: Tracklets) -> tuple[Tracklets, Ints]:
+def cut(crops: Tracklets, changed: Bools | None = None) -> tuple[Tracklets, Ints]:
     """The tracklets of `crops`, whose tracks are counted from 0, and each crop's tracklet.
 
-    A track is cut where it was lost, where an occlusion begins or ends, and every few seconds.
-    One with few or scattered crops shows no such moments, and keeps several crops in each piece.
+    A track is cut where it was lost, where an occlusion begins or ends, at crops whose look has
+    `changed`, and every few seconds. One with few or scattered crops shows no such moments, and
+    keeps several crops in each piece.
     """
     order = np.lexsort((crops.start, crops.track))
     crops = crops.take(order)
@@ -148,7 +150,8 @@ def cut(crops: Tracklets) -> tuple[Tracklets, Ints]:
         (steps > 1.9 * usual[track]) | (np.diff(crops.occluded, prepend=0) != 0)
     )
 
-    run, firsts = np.cumsum(broken) - 1, np.flatnonzero(broken)
+    begins = broken if changed is None else broken | dense & changed[order]
+    run, firsts = np.cumsum(begins) - 1, np.flatnonzero(begins)
     lengths = np.bincount(run)
     pieces = np.ceil((time[firsts + lengths - 1] - time[firsts]) / c.PIECE)
     pieces = np.maximum(np.minimum(pieces, lengths // FEWEST_CROPS), 1).astype(np.int64)

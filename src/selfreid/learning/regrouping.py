@@ -59,7 +59,8 @@ class Regrouping:
         scores = between @ basis
         share, turn = eigh(scores.T @ scores, driver="evd", check_finite=False)
         self._axes, share = basis @ turn[:, ::-1], share[::-1][:WIDTH].clip(0, 0.999)
-        return self._means @ (self._axes[:, :WIDTH] * np.sqrt(share / (1 - (1 - unseen) * share)))
+        weights = np.sqrt(share / (1 - (1 - unseen) * share))
+        return self._means @ (self._axes[:, :WIDTH] * weights)
 
     def _iterated(self, between: Floats) -> Floats:
         """Nearly the leading axes, by subspace iteration from those of the last guess."""
