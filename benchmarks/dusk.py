@@ -101,11 +101,15 @@ def accepted(model, strangers, camera):
 
 
 def found_again(model, earlier, later):
-    """The share of those enrolled from `earlier` whom `identify` finds, at the first rate."""
-    gallery = Gallery(model)
-    gallery.add([mean(rows[: len(rows) // 2]) for rows in earlier], range(len(earlier)))
-    who = gallery.identify([mean(rows[len(rows) // 2 :]) for rows in later], RATES[0])
-    return np.mean([key == number for number, key in enumerate(who)])
+    """The shares of `later` that `identify` accepts without their own key, and finds with it.
+
+    The first frames of `earlier` are enrolled, and the last of `later` are asked for.
+    """
+    gallery, keys = Gallery(model), set(range(len(earlier)))
+    gallery.add([mean(rows[: len(rows) // 2]) for rows in earlier], sorted(keys))
+    probes = list(enumerate(mean(rows[len(rows) // 2 :]) for rows in later))
+    wrong = [gallery.identify(e, RATES[0], among=list(keys - {k})) != [None] for k, e in probes]
+    return np.mean(wrong), np.mean([gallery.identify(e, RATES[0]) == [k] for k, e in probes])
 
 
 def strangers(manifest, trials, lights=tuple(LIGHTS), calibrated="day"):
@@ -133,7 +137,7 @@ def strangers(manifest, trials, lights=tuple(LIGHTS), calibrated="day"):
                     with warnings.catch_warnings():
                         warnings.simplefilter("ignore", DriftWarning)
                         wrong, found = accepted(site, seen, camera), found_again(site, known, later)
-                    results[light, adapt].append([*wrong, found])
+                    results[light, adapt].append([*wrong, *found])
     return {case: np.mean(values, axis=0) for case, values in results.items()}
 
 
@@ -160,7 +164,7 @@ def main():
         for (light, adapt), values in strangers(manifest, args.trials, lights, calibrated).items():
             rows.append([f"{calibrated} to {light}", adapt, *(f"{v:.3f}" for v in values)])
     rates = [f"identify at {rate}" for rate in RATES]
-    print_table(["Light", "adapt", *rates, "Identities", "cluster", "Found again"], rows)
+    print_table(["Light", "adapt", *rates, "Identities", "cluster", "Across", "Found"], rows)
     for (light, way), rank in ward(manifest, args.trials).items():
         print(f"WARD, {light}, {way}: rank-1 {100 * rank:.1f}")
     for way, options in (("not adapted", ["--no-adapt"]), ("adapted", [])):

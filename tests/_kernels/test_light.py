@@ -18,14 +18,14 @@ def test_readings_are_a_matrix_times_the_runs_means_and_log_variances(level):
 
 
 def test_marks_follow_their_ramps(level):
-    rows, usable = np.ones((4, 7), np.float32), np.array([True, True, True, False])
+    rows, usable = np.ones((4, 8), np.float32), np.array([True, True, True, False])
     readings = np.array([[0, 2], [-1, 9], [-1, 9], [0, 0]], np.float32)
-    lights = np.array([[50, 50, 0], [0, 0, 0.11], [-1, 9, 0]], np.float32)
+    lights = np.array([[50, 50, 0, 0], [0, 0, 0.11, 0.2], [-1, 9, 0, 0.7]], np.float32)
     mark = _kernels.load("light", level).mark
-    mark(rows, 6, readings, lights, np.array([1, 1, 0, 1]), usable, RAMPS, 0.5)
-    assert np.allclose(rows[:3, 4:6] / 0.5, [[0.6, 0], [1, 0.5], [0, 0.5]])
+    mark(rows, 7, readings, lights, np.array([1, 1, 0, 1]), usable, RAMPS, 0.5)
+    assert np.allclose(rows[:3, 4:7] / 0.5, [[0.6, 0, 0.2], [1, 0.5, 0.2], [0, 0.5, 0.7]])
     assert np.allclose(rows[:3, :4], 0.5)
     assert (rows[3] == 1).all()
-    assert (rows[:, 6] == 1).all()
+    assert (rows[:, 7] == 1).all()
     with pytest.raises(ValueError, match="does not exist"):
-        mark(rows, 6, readings, lights, np.full(4, 3), usable, RAMPS, 0.5)
+        mark(rows, 7, readings, lights, np.full(4, 3), usable, RAMPS, 0.5)

@@ -81,7 +81,7 @@ def test_marks_leave_unit_rows_that_depend_on_no_other_and_survive_storage(model
     rows = model.embed(crops, color="rgb", camera=0)
     assert np.allclose(np.linalg.norm(rows, axis=1), 1, atol=1e-6)
     assert np.array_equal(rows, [model.embed(crop, color="rgb", camera=0)[0] for crop in crops])
-    assert light.marks(rows.astype(np.float16))[:4].min() > 0.9
+    assert light.marks(rows.astype(np.float16))[:4, :2].min() > 0.9
     model.save(tmp_path / "model.npz")
     loaded = Model.load(tmp_path / "model.npz")
     assert np.array_equal(loaded.embed(crops, color="rgb", camera=0), rows)
@@ -154,7 +154,7 @@ def test_the_rate_holds_on_ward_and_known_people_are_found_again(real_data):
     manifest = real_data("ward") / "manifest.csv"
     results = dusk.strangers(manifest, 1, CHANGES)
     results |= dusk.strangers(manifest, 1, ["day"], calibrated="blue dusk")
-    for at_a_tenth, at_a_hundredth, live, offline, _ in results.values():
-        assert max(at_a_tenth, live, offline) <= 0.15
+    for at_a_tenth, at_a_hundredth, live, offline, across, _ in results.values():
+        assert max(at_a_tenth, live, offline, across) <= 0.15
         assert at_a_hundredth <= 0.015
-    assert results["blue dusk", True][-1] > 0.3
+    assert results["blue dusk", True][-1] > 0.5

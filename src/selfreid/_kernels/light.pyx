@@ -56,12 +56,13 @@ def read(codes, runs, Py_ssize_t varied, matrix):
 
 
 def mark(rows, Py_ssize_t width, readings, lights, which, usable, ramps, float scale):
-    """Write two marks, each `scale` times 0 to 1, in the last of the first `width` columns.
+    """Write three marks, each `scale` times 0 to 1, in the last of the first `width` columns.
 
-    Each row of `lights` is a reading and then a doubt. The first mark is the distance from
+    Each row of `lights` is a reading, a doubt and a change. The first mark is the distance from
     ``lights[which[i]]``, or from the nearest if that is 0, on the ramp from ``ramps[0]`` to
     ``ramps[1]``, with the doubt added to its square. The second is a row's first reading, from
-    ``ramps[2]`` to ``ramps[3]``. The columns before them are brought back to unit length.
+    ``ramps[2]`` to ``ramps[3]``. The third is that light's change. The columns before the marks
+    are brought back to unit length.
     """
     cdef View y = view(rows, "f", 2, ROWS_APART | WRITTEN), x = view(readings, "f", 2, 0)
     cdef View known = view(lights, "f", 2, 0), choices = view(which, "lq", 1, STRIDED)
@@ -70,10 +71,10 @@ def mark(rows, Py_ssize_t width, readings, lights, which, usable, ramps, float s
     cdef const float *end = <float *>ends.data
     cdef const float *reading
     cdef const float *light
-    cdef float square, stray, least
+    cdef float square, stray, least, change = 0
     cdef float *out
     if not (
-        2 < width <= y.shape[1] and 0 < count == known.shape[1] - 1 and ends.shape[0] == 4
+        3 < width <= y.shape[1] and 0 < count == known.shape[1] - 2 and ends.shape[0] == 4
         and y.shape[0] == x.shape[0] == choices.shape[0] == kept.shape[0]
     ):
         raise ValueError("shapes do not match")
@@ -90,10 +91,12 @@ def mark(rows, Py_ssize_t width, readings, lights, which, usable, ramps, float s
                 for j in range(count):
                     square += (reading[j] - light[j]) * (reading[j] - light[j])
                 stray = ramp(sqrtf(square), end[0], end[1])
-                least = min(least, stray * stray + light[count])
-            normalise(out, width - 2)
-            out[width - 2] = scale * ramp(sqrtf(least), 0, 1)
-            out[width - 1] = scale * ramp(reading[0], end[2], end[3])
+                if (square := stray * stray + light[count]) < least:
+                    least, change = square, light[count + 1]
+            normalise(out, width - 3)
+            out[width - 3] = scale * ramp(sqrtf(least), 0, 1)
+            out[width - 2] = scale * ramp(reading[0], end[2], end[3])
+            out[width - 1] = scale * ramp(change, 0, 1)
 
 
 cdef inline float ramp(float value, float start, float stop) noexcept nogil:

@@ -98,7 +98,13 @@ class CameraMeans:
         readings = np.zeros((count, 1), np.float32) if readings is None else readings
         tracks, places = ([None] * count if a is None else a.tolist() for a in (track_ids, boxes))
         crops = [
-            Crop(one.copy(), reading.copy(), None if track == UNCONFIRMED else track, place)
+            Crop(
+                one.copy(),
+                reading.copy(),
+                self._spread_in(reading),
+                None if track == UNCONFIRMED else track,
+                place,
+            )
             for one, reading, track, place in zip(raw, readings, tracks, places, strict=True)
         ]
         follower = follower.after(crops, time)
@@ -120,9 +126,12 @@ class CameraMeans:
         """The same means, with nothing of single people."""
         return CameraMeans(self.names, self.offsets, self.spread, self.lights)
 
+    def _spread_in(self, reading: Floats) -> float:
+        return self.spread * (self.lights.variety(reading) if self.lights else 1)
+
     def _mean(self, row: int) -> Mean:
-        known = self.lights.known[row].copy() if self.lights else np.zeros(2, np.float32)
-        return Mean(self.offsets[row].copy(), known[:-1], float(known[-1]) / ERROR_MARK)
+        known = self.lights.known[row].copy() if self.lights else np.zeros(3, np.float32)
+        return Mean(self.offsets[row].copy(), known[:-2], float(known[-2]) / ERROR_MARK)
 
     def _with(self, camera: str, mean: Mean, followers: Mapping[str, Follower]) -> CameraMeans:
         """With this mean for a camera, which may be new."""
@@ -136,8 +145,8 @@ class CameraMeans:
         offsets[row or -1] = mean.offset
         if lights:
             lights = lights._replace(known=table(lights.known))
-            lights.known[row or -1, :-1] = mean.light
-            lights.known[row or -1, -1] = ERROR_MARK * mean.error
+            lights.known[row or -1, :-2] = mean.light
+            lights.known[row or -1, -2:] = ERROR_MARK * mean.error, lights.change(row, mean.light)
         return CameraMeans(names, offsets, self.spread, lights, followers)
 
     def fields(self) -> dict[str, Any]:

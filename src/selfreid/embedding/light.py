@@ -2,13 +2,15 @@
 
 Under another light everyone is shifted alike, and strangers come near each other. An embedding
 cannot show this, since dusk and dark clothes point the same way, but a few codes of the descriptor
-can. So `embed` reads the light, and leaves two marks in the last columns of each embedding: how
-*unfamiliar* the light is, and how *colourless* the crop is. They are too small to move a distance,
-and they survive the averaging of a track. Whatever accepts a match adds their `penalty`.
+can. So `embed` reads the light, and leaves marks in the last columns of each embedding: how
+*unfamiliar* the light is, how *colourless* the crop is, and how far the light that `adapt` has
+followed is *changed* from the calibrated one. They are too small to move a distance, and they
+survive the averaging of a track. Whatever accepts a match adds their `penalty`.
 """
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,17 +20,21 @@ from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.embedding.descriptors import Descriptor
 from selfreid.io.storage import Stored
 
-MARKS = 2
+MARKS = 3
 LEAST_WIDTH = 32  # of an embedding that can spare the columns
 SCALE = 2.0**-14  # of a full mark: the least that float16 holds in full
 _LONGEST = 4  # full marks. Normalising a mean stretches its marks, but never this far
 
 # Readings are in units of the distance from their camera's mean that a tenth of crops exceed.
-UNFAMILIAR = (0.6, 3.0)  # where that mark starts, and where it is full
+UNFAMILIAR = (0.7, 3.0)  # where that mark starts, and where it is full
 COLOURLESS = 1.5  # the fall in the log of the colours' variance over which that mark fills
-SHARED = np.array(
-    [3.0, 0.15], np.float32
-)  # what each mark adds to a distance, if full in both rows
+CHANGED = (0.5, 2.5)
+# What each mark adds to a distance if it is full in both rows.
+SHARED = np.array([3.0, 0.15, 0.0], np.float32)
+# Strangers are this much further apart if one row's light has changed in full and the other's not.
+# A smaller difference than the margin may be only the stretching of a mean's marks.
+APART, APART_MARGIN = 0.2, 0.25
+COLOUR_SHARE = 0.65  # of the variance of people's projections, which is lost with their colour
 
 # The runs of "bands-1" that are read. First the colours of its picture, and then some moments of
 # its 15 cells: the contrast of red, green and blue, edges, brightness, the contrast of red against
@@ -46,12 +52,14 @@ class Lights(NamedTuple):
     """The light of each camera's mean, in the order of `CameraMeans.offsets`.
 
     `whitening` is triangular, so the first reading is still the crop's colour. A row of `known` is
-    a mean reading, and then a doubt about the mean, which adds to its crops' unfamiliar marks.
+    a mean reading, a doubt about the mean, which adds to its crops' unfamiliar marks, and their
+    changed mark. `calibrated` has the mean readings as they were measured, of no added camera.
     `ramps` says where each mark starts and where it is full.
     """
 
     whitening: Floats
     known: Floats
+    calibrated: Floats
     ramps: Floats
 
     def read(self, codes: Array) -> Floats:
@@ -65,6 +73,16 @@ class Lights(NamedTuple):
         which = np.full(len(codes), cameras) if isinstance(cameras, int) else cameras
         light.mark(embedded, width, self.read(codes), self.known, which, usable, self.ramps, SCALE)
 
+    def change(self, row: int, reading: Floats) -> float:
+        """The changed mark of a camera whose mean now has this reading."""
+        if not 0 < row < len(self.calibrated):
+            return 0.0
+        return _ramp(math.dist(reading.tolist(), self.calibrated[row].tolist()), *CHANGED)
+
+    def variety(self, reading: Floats) -> float:
+        """The share of their usual variance that people have in this light."""
+        return 1 - COLOUR_SHARE * _ramp(float(reading[0]), *self.ramps[2:].tolist())
+
     def arrays(self) -> dict[str, Array]:
         return {f"light_{name}": array for name, array in self._asdict().items()}
 
@@ -75,9 +93,14 @@ class Lights(NamedTuple):
             return None
         return cls(
             stored.array("light_whitening", np.float32, READINGS, READINGS),
-            stored.array("light_known", np.float32, means, READINGS + 1),
+            stored.array("light_known", np.float32, means, READINGS + 2),
+            stored.array("light_calibrated", np.float32, None, READINGS),
             stored.array("light_ramps", np.float32, 4),
         )
+
+
+def _ramp(value: float, start: float, stop: float) -> float:
+    return min(max((value - start) / (stop - start), 0), 1) if start != stop else 0
 
 
 def readable(descriptor: Descriptor | None, width: int) -> bool:
@@ -103,9 +126,11 @@ def penalty(one: Array, other: Array) -> Array:
     """How much nearer than they are the light may have brought rows with these `marks`.
 
     Light brings two rows together only if it is in both, but a row that is wholly unfamiliar
-    matches nothing.
+    matches nothing. Two different lights that were both followed set everyone apart.
     """
-    return (SHARED * one * other).sum(axis=-1) + 2 * np.maximum(one[..., 0], other[..., 0]) ** 8
+    unmatched = 2 * np.maximum(one[..., 0], other[..., 0]) ** 8
+    across = np.maximum(abs(one[..., 2] - other[..., 2]) - APART_MARGIN, 0) / (1 - APART_MARGIN)
+    return (SHARED * one * other).sum(axis=-1) + unmatched - APART * across
 
 
 class Alarm:

@@ -37,10 +37,11 @@ FOLLOWING, RENAMED, RETURNING = 4, 3, 1.3
 
 
 class Crop(NamedTuple):
-    """A projection and a reading of the light, with the track and the box's edges if known."""
+    """A projection, its light, the model's spread in that light, and its track and box if known."""
 
     row: Floats
     light: Floats
+    spread: float
     track: str | None
     box: Sequence[float] | None
 
@@ -90,6 +91,7 @@ class Passers:
 
     def see(self, crop: Crop) -> None:
         """Add a crop to the person whom it shows, who may be new."""
+        self.spread = crop.spread
         who, visit = self._recognise(crop)
         if who is None and not (self.stayed and self.people):
             awaited = max((p.time for p in self.people[-JUST_SEEN:]), default=math.nan)

@@ -31,9 +31,10 @@ def measure_lights(training: TrainingSet) -> light.Lights:
     whitening /= max(float(np.quantile(np.hstack(strays), USUAL)) if strays else 0, 1)
     pale = np.quantile(readings[:, 0], PALEST)
     colourless = whitening[0, 0] * np.array([pale, pale - light.COLOURLESS])
-    known = np.pad(means @ whitening, ((0, 0), (0, 1)))
+    calibrated = means @ whitening
     ramps = np.hstack([light.UNFAMILIAR, colourless])
-    return light.Lights(*(np.ascontiguousarray(a, np.float32) for a in (whitening, known, ramps)))
+    arrays = whitening, np.pad(calibrated, ((0, 0), (0, 2))), calibrated, ramps
+    return light.Lights(*(np.ascontiguousarray(array, np.float32) for array in arrays))
 
 
 def _fitted(training: TrainingSet, readings: Array) -> tuple[Array, Array]:
