@@ -30,7 +30,7 @@ UNFAMILIAR = (0.7, 3.0)  # where that mark starts, and where it is full
 COLOURLESS = 1.5  # the fall in the log of the colours' variance over which that mark fills
 CHANGED = (0.5, 2.5)
 # What each mark adds to a distance if it is full in both rows.
-SHARED = np.array([3.0, 0.15, 0.0], np.float32)
+SHARED = np.array([3.0, 0.25, 0.0], np.float32)
 # Strangers are this much further apart if one row's light has changed in full and the other's not.
 # A smaller difference than the margin may be only the stretching of a mean's marks.
 APART, APART_MARGIN = 0.2, 0.25

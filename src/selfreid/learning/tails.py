@@ -19,7 +19,7 @@ MIN_PAIRS = 4  # of tracks, for a case to count as measured
 TAIL_PAIRS = 100  # pairs of tracks that lie beyond a tail's last knot
 USUAL_SLOPE, USUAL_WEIGHT = 0.6, 100  # a prior for the slope, and how many pairs it counts for
 LEAST_GROWTH = 0.5
-GAIN, AMPLE_PEOPLE = 0.02, 2000  # a share of the way from the tenth percentile to the median
+GAIN, AMPLE_PEOPLE = 0.035, 2000  # a share of the way from the tenth percentile to the median
 
 
 class _Sample(NamedTuple):
