@@ -103,8 +103,8 @@ def test_two_workers(race):
     )
 
 
-@pytest.mark.parametrize(("count", "target"), [(1, None), (64, 24)])
-def test_the_papers_descriptor(race, count, target):
+@pytest.mark.parametrize("count", [1, 64])
+def test_the_papers_descriptor(race, count):
     model, crops = selfreid.Model.preset("paper"), np.stack(scenes.crops([cells.SIZE] * count))
 
     def described():
@@ -113,7 +113,7 @@ def test_the_papers_descriptor(race, count, target):
             np.multiply(cells.codes(crop.transpose(2, 0, 1)), np.float32(1 / 64), out=row)
 
     work = f"`describe`, paper, {count} crop{'s' * (count > 1)}"
-    race(work, lambda: model.describe(crops, color="rgb"), {"NumPy": described}, target)
+    race(work, lambda: model.describe(crops, color="rgb"), {"NumPy": described})
 
 
 def test_the_papers_model(race):

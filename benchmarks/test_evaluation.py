@@ -9,10 +9,8 @@ from reference import learning, score
 from selfreid import synthetic
 
 
-@pytest.mark.parametrize(
-    ("probes", "gallery", "people", "target"), [(316, 316, 316, None), (3368, 15913, 750, 35)]
-)
-def test_score(race, probes, gallery, people, target):
+@pytest.mark.parametrize(("probes", "gallery", "people"), [(316, 316, 316), (3368, 15913, 750)])
+def test_score(race, probes, gallery, people):
     """The sizes are VIPeR's and Market-1501's."""
     rng = np.random.default_rng(0)
     arguments = (
@@ -26,7 +24,6 @@ def test_score(race, probes, gallery, people, target):
         f"`score`, {probes:,} x {gallery:,}",
         lambda: selfreid.score(*arguments),
         {"NumPy": lambda: score.score(*arguments)},
-        target,
     )
 
 

@@ -24,7 +24,7 @@ def aligned_bytes(size: int) -> Bytes:
 
 def whole_number(value: Any, name: str, least: int = 1) -> int:
     """`value` as an int of at least `least`, or an error that names the argument."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+    if isinstance(value, bool) or not isinstance(value, (int, np.integer)) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from selfreid._kernels import distance, scan
+from selfreid._kernels import distance
 from selfreid.arrays import Floats
 from selfreid.threads import in_chunks
 
@@ -20,15 +20,18 @@ class Hubness:
     def __init__(self, references: Floats, k: int, weight: float) -> None:
         self._count, self._width = references.shape
         self._k, self._weight = min(k, self._count), weight
-        self._index = scan.Index((self._width, 0, True, 1.0), self._count)
-        self._index.write(references, None, 0)
+        self._references, self._form = references, (self._width, 0, True, 1.0)
         self._key = np.frombuffer(os.urandom(8 * -(-self._width // 2)), np.uint32)
         self._last = np.empty(0, np.uint64), np.empty(0, np.float32)
 
     def _fill(self, rows: Floats, out: Floats) -> None:
         """Fill `out` from the first columns of `rows`. One invalid row makes it all zeros."""
-        found = self._index.search(rows[:, : self._width], self._k, self._count)
-        totals = found[1].astype(np.float64).sum(axis=1) if found else np.zeros(len(rows))
+        parts = np.ascontiguousarray(rows[:, : self._width])
+        apart = np.empty((len(rows), self._count), np.float32)
+        if not distance.distances(self._form, parts, self._references, None, apart, 0, self._count):
+            apart.fill(np.inf)
+        apart.partition(self._k - 1)
+        totals = apart[:, : self._k].astype(np.float64).sum(axis=1)
         totals[totals == np.inf] = 0  # a row of zeros is near nothing
         out[:] = self._weight * totals / self._k
 
@@ -42,7 +45,7 @@ class Hubness:
     def remembered(self, rows: Floats, check: Callable[[], object], workers: int) -> Floats:
         """As `of`, but taken afresh only for rows that were not in the same place the last time.
 
-        A bias costs as much as hundreds of distances, and callers ask about one gallery in every
+        A bias costs a distance to each reference, and callers ask about one gallery in every
         frame. Rows are recognised by a hash, so no embedding is kept. `check` must raise if a row
         is invalid, since that would leave wrong biases to be remembered.
         """

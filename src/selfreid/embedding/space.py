@@ -196,13 +196,13 @@ class Space:
 
     @cached_property
     def hubness(self) -> Hubness | None:
-        """The references, indexed when they are first needed."""
+        """What gives each row its bias, if there are references."""
         if self.references is None:
             return None
         return Hubness(self.references, self.neighbours, self.reverse)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the index, which is of one CPU level's kernels."""
+        """Without the biases that `hubness` remembers."""
         return {name: value for name, value in vars(self).items() if name != "hubness"}
 
     def fields(self) -> dict[str, Any]:
