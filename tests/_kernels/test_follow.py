@@ -34,11 +34,8 @@ def test_arithmetic_on_vectors(level, count, width, seed):
     rows, tracks = rng.random((count + 1, width), np.float32), rng.integers(3, size=count + 1)
     expected = np.square(rows[1:] - rows[0]).sum(axis=1)
     np.testing.assert_allclose(follow.squares(rows[0], list(rows[1:])), expected, rtol=1e-5)
-    assert follow.product(rows[0], rows[-1]) == pytest.approx(rows[0] @ rows[-1], rel=1e-5)
     mean = follow.weighted_mean(list(rows), (1 + tracks).tolist())
     np.testing.assert_allclose(mean, np.average(rows, 0, 1 + tracks), rtol=1e-5)
-    follow.add_rows(rows, tracks, sums := np.zeros((3, width)))
-    np.testing.assert_allclose(sums, np.eye(3)[tracks].T @ rows)
 
 
 def test_wrong_shapes_are_refused(level):
@@ -48,8 +45,6 @@ def test_wrong_shapes_are_refused(level):
         (follow.strike_covered, np.ones((2, 3), np.int64), 0.5, clean),
         (follow.strike_covered, np.ones((3, 4), np.int64), 0.5, clean),
         (follow.directions, rows, rows[:1]),
-        (follow.add_rows, rows, np.array([0, 2]), np.zeros((2, 4))),
-        (follow.product, rows[0], rows[1, :3]),
         (follow.weighted_mean, [rows[0], rows[1, :3]], [1, 1]),
         (follow.squares, rows[0], [rows[1, :3]]),
     ):

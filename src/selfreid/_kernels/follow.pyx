@@ -45,26 +45,6 @@ def directions(rows, out):
         normalise(<float *>memmove(row(&target, i), row(&source, i), 4 * width), width)
 
 
-def add_rows(rows, tracks, sums):
-    """Add each of float32 `rows` to the row of float64 `sums` that int64 `tracks` gives."""
-    cdef View source = view(rows, "f", 2, 0), target = view(sums, "d", 2, WRITTEN)
-    cdef View which = view(tracks, "lq", 1, 0)
-    cdef Py_ssize_t i, j, track, width = source.shape[1]
-    if which.shape[0] != source.shape[0] or target.shape[1] != width:
-        raise ValueError("shapes do not match")
-    for i in range(source.shape[0]):
-        if not 0 <= (track := (<int64_t *>which.data)[i]) < target.shape[0]:
-            raise ValueError("a track is out of range")
-        for j in range(width):
-            (<double *>row(&target, track))[j] += (<float *>row(&source, i))[j]
-
-
-def product(a, b):
-    """The inner product of two float32 vectors."""
-    cdef View one = view(a, "f", 1, 0)
-    return total(<float *>one.data, floats(b, one.shape[0], 0), one.shape[0], False)
-
-
 def weighted_mean(list vectors not None, list weights not None):
     """A new float32 vector: the mean of one or more, by these weights."""
     if not 0 < len(vectors) == len(weights):
@@ -87,16 +67,15 @@ def squares(vector, list others not None):
     """A list of the squared distances from a float32 `vector` to each of `others`."""
     cdef View one = view(vector, "f", 1, 0)
     cdef Py_ssize_t width = one.shape[0]
-    return [total(<float *>one.data, floats(other, width, 0), width, True) for other in others]
+    return [square_gap(<float *>one.data, floats(other, width, 0), width) for other in others]
 
 
-cdef inline float total(const float *a, const float *b, Py_ssize_t width, bint gaps) noexcept:
-    """The sum of the products of two vectors or, for `gaps`, of their squared differences."""
-    cdef f32v x, y, lanes = splat_f32(0)
+cdef inline float square_gap(const float *a, const float *b, Py_ssize_t width) noexcept:
+    cdef f32v gap, lanes = splat_f32(0)
     cdef float[4] sums
     cdef Py_ssize_t j
     for j from 0 <= j < width by LANES:
-        x, y = load_some(a + j, width - j), load_some(b + j, width - j)
-        lanes = fma_f32(x - y, x - y, lanes) if gaps else fma_f32(x, y, lanes)
+        gap = load_some(a + j, width - j) - load_some(b + j, width - j)
+        lanes = fma_f32(gap, gap, lanes)
     store_sums(sums, lanes, lanes, lanes, lanes)
     return sums[0]

@@ -15,7 +15,7 @@ cdef enum:
 
 
 def read(codes, runs, Py_ssize_t varied, matrix):
-    """A new float32 matrix: a value for each of int64 `runs` (start, stop) of codes, times `matrix`.
+    """New float32 rows: a value for each of int64 `runs` (start, stop) of codes, times `matrix`.
 
     That of each of the first `varied` runs is the log of 1 + its variance. The others' is the mean.
     """

@@ -59,8 +59,8 @@ PRIMITIVE u8v splat_quad(const void *p) { int32_t x; memcpy(&x, p, 4); return (u
 PRIMITIVE u8v equal_u8(u8v a, u8v b) { return (u8v)(a == b); }
 PRIMITIVE i16v greater_i16(i16v a, i16v b) { return a > b; }
 
-/* Lane by lane. mean_u8 rounds halves up, and round_i32 to the nearest integer. zip_low and
- * zip_high interleave the bytes of the low or high halves of a and b, within each 16 bytes. */
+/* Lane by lane. round_i32 rounds to the nearest integer. zip_low and zip_high interleave the
+ * bytes of the low or high halves of a and b, within each 16 bytes. */
 #ifdef X86
 #define BINARY(type, name, x86, arm) \
     PRIMITIVE type name(type a, type b) { return (type)X86(x86)((native)a, (native)b); }
@@ -77,7 +77,6 @@ PRIMITIVE i32v round_i32(f32v a) { return vcvtnq_s32_f32(a); }
 #endif
 BINARY(u8v, zip_low, unpacklo_epi8, vzip1q_u8)
 BINARY(u8v, zip_high, unpackhi_epi8, vzip2q_u8)
-BINARY(u8v, mean_u8, avg_epu8, vrhaddq_u8)
 BINARY(u8v, min_u8, min_epu8, vminq_u8)
 BINARY(u8v, max_u8, max_epu8, vmaxq_u8)
 BINARY(i16v, min_i16, min_epi16, vminq_s16)

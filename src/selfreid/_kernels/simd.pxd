@@ -40,7 +40,6 @@ cdef extern from "simd.h" nogil:
 
     u8v equal_u8(u8v a, u8v b)
     i16v greater_i16(i16v a, i16v b)
-    u8v mean_u8(u8v a, u8v b)
     u8v min_u8(u8v a, u8v b)
     u8v max_u8(u8v a, u8v b)
     i16v min_i16(i16v a, i16v b)

@@ -85,10 +85,9 @@ class Follower(NamedTuple):
         """The people's mean, drawn back to `first` by as much as chance could have moved it."""
         (weights, parts, present, _), first = self._weighed(), self.first
         found = _blend(parts, weights)
-        shift = found.offset - first.offset
         unchanged = _likeness(present, [first.light], True)[0]
         chance = DOUBT * self.passers.spread * found.error * unchanged
-        kept = 1 - chance / max(chance, follow.product(shift, shift), 1e-30)
+        kept = 1 - chance / max(chance, follow.squares(found.offset, [first.offset])[0], 1e-30)
         return _blend([first, found], [1 - kept, kept]) if kept else first
 
     def _weighed(self) -> _Weighed:

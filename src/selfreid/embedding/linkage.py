@@ -40,7 +40,7 @@ def track_distances(a: Floats, a_bias: Floats, b: Floats, b_bias: Floats) -> Flo
 def track_sums(rows: Floats, tracks: Ints, count: int) -> Array:
     """The float64 sum of the rows of each of `count` tracks."""
     sums = np.zeros((count, rows.shape[1]))
-    follow.add_rows(np.ascontiguousarray(rows, np.float32), tracks.astype(np.int64), sums)
+    np.add.at(sums, tracks, rows.astype(np.float64))
     return sums
 
 

@@ -6,9 +6,7 @@ from libc.stdlib cimport free, labs, malloc
 from libc.string cimport memcpy
 
 from selfreid._kernels.pixels.transpose cimport lanes_to_rows, rows_to_lanes
-from selfreid._kernels.simd cimport (
-    VECTOR_BYTES, load_u8, load_u16, mean_u8, prefetch, splat_u16, store_u8, store_u16, u16v,
-)
+from selfreid._kernels.simd cimport VECTOR_BYTES, load_u16, prefetch, splat_u16, store_u16, u16v
 
 cdef enum:
     LONGEST = 65535  # of any side; it bounds the scratch memory and every product below
@@ -69,9 +67,6 @@ cdef inline void blend(
     # `both` sums whole 16-bit lanes and wraps; less the odd bytes' share, it sums the even ones.
     cdef u16v both = splat_u16(0x8080), odd = splat_u16(128), pair, weight
     cdef Py_ssize_t tap
-    if taps == 2 and weights[0] == 128:
-        store_u8(out, mean_u8(load_u8(source), load_u8(source + step)))
-        return
     for tap in range(taps):
         pair, weight = load_u16(source + tap * step), splat_u16(weights[tap * apart])
         both += pair * weight

@@ -66,24 +66,18 @@ cdef inline void add_float_tile(
 cdef inline void add_float_group(
     Group g, const void *weights, bint compact, Py_ssize_t rows
 ) noexcept nogil:
-    """Tiles of six rows, then of two, then of one, each as wide as the registers allow."""
+    """Tiles of six rows, then of one, each as wide as the registers allow."""
     cdef Py_ssize_t left = 0, top, width, j
     while left < g.columns:
         width = 8 * LANES if left + 8 * LANES <= g.columns else 2 * LANES
         for j in range(width // (2 * LANES)):
             for top in range(rows // 6):
                 add_float_tile(g, weights, compact, 6 * top, left + 2 * LANES * j, 6, 2)
-        top = rows - rows % 6
-        while top < rows:
+        for top in range(rows - rows % 6, rows):
             if width == 2 * LANES:
                 add_float_tile(g, weights, compact, top, left, 1, 2)
-            elif top + 1 == rows:
-                add_float_tile(g, weights, compact, top, left, 1, 8)
             else:
-                add_float_tile(g, weights, compact, top, left, 2, 4)
-                add_float_tile(g, weights, compact, top, left + 4 * LANES, 2, 4)
-                top += 1
-            top += 1
+                add_float_tile(g, weights, compact, top, left, 1, 8)
         left += width
 
 
