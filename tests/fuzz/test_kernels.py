@@ -65,6 +65,8 @@ def use_every_kernel(folder):
             people.update(rows[:2], [time // 6, 2], camera=0, time=time, boxes=boxes)
         cluster(model, [Track(0, rows[:2], time, time) for time in (0, 9)], max_distance=1)
     Model().adapt(crops[:3], color="rgb", camera=0)
+    crops, ids, cameras = synthetic.people(20)
+    Model(dim=32).fit(crops, ids, cameras, color="rgb").embed(crops[:2], color="rgb", camera=0)
 
 
 @pytest.fixture(scope="module")

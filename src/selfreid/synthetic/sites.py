@@ -58,7 +58,7 @@ def site(people: int = 24, cameras: int = 3, seed: int = 0, faults: bool = True)
             steps, top = int(FPS * rng.uniform(4, 6)), rng.integers(1, SIZE[1] - HEIGHT)
             lefts = np.linspace(1, SIZE[0] - WIDTH, steps).astype(int)[::way]
             rows[camera] += [
-                (int(time * FPS) + step, person + 1, left, top, WIDTH, HEIGHT)
+                (int(time * FPS) + step, person + 1, left, int(top), WIDTH, HEIGHT)
                 for step, left in enumerate(lefts, 1)
             ]
             time += steps / FPS + TRANSIT + 3 * (camera - (way < 0)) + rng.normal(0, 0.7)
