@@ -54,6 +54,15 @@ def test_the_rate_holds_under_keys_that_each_hold_a_group():
     assert gallery.identify(rows[:4], 0.1) == [0, 1, 0, 1]
 
 
+@pytest.mark.parametrize(("entry", "probe"), [(8, 1), (1, 8)])
+def test_the_rate_holds_for_sums_of_embeddings(entry, probe):
+    model = fitted()
+    rows, gallery = model.embed(crowd(1030, 1, 1, 1)[0], camera=0), selfreid.Gallery(model)
+    gallery.add(entry * rows[:30], range(30))
+    assert gallery.identify(probe * rows[30:], 0.1).count(None) >= 850
+    assert gallery.identify(probe * rows[:4], 0.1) == [0, 1, 2, 3]
+
+
 def test_a_threshold_tightens_with_the_rate_the_keys_and_the_entries():
     threshold = state(fitted()).strangers.threshold
     asked = [(0.999, 1, 1), (0.1, 1, 1), (0.01, 1, 1), (0.01, 1, 50), (0.01, 50, 50)]

@@ -114,11 +114,11 @@ def read(codes: Array, whitening: Floats) -> Floats:
 
 
 def marks(rows: Array) -> Floats:
-    """(n, MARKS), from 0 to 1, of marked embeddings' global parts, or of their means.
+    """(..., MARKS), from 0 to 1, of marked embeddings' global parts, or of their means.
 
     A value that no mark could have, as in a row that has been given noise, counts as none.
     """
-    found = rows[:, -MARKS:] * np.float32(1 / SCALE)
+    found = rows[..., -MARKS:] * np.float32(1 / SCALE)
     return np.where((found > 0) & (found <= _LONGEST), np.minimum(found, 1), np.float32(0))
 
 

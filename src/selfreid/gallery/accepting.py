@@ -15,6 +15,7 @@ from selfreid.state import State
 # The mean cosine between a key's entries, under which they are of many people. One person's
 # crops in different cameras have about 0.5.
 GROUP_COSINE = 0.2
+_LONG = 1.001  # for a row that should be of unit length
 _SAMPLED = 64  # of a key's entries
 
 
@@ -44,11 +45,18 @@ def identified(
     distances, width, unfamiliar = found.distances, entries.space.width or 0, []
     if not found.key_count:
         return accepted(found, distances, 0), []
-    if model.marked:
-        theirs = entries.index.rows[found.nearest[:, 0]]
-        marks = light.marks(np.concatenate([found.probes, theirs])[:, :width])
-        distances = distances + light.penalty(marks[: len(theirs)], marks[len(theirs) :])[:, None]
-        unfamiliar = marks[: len(theirs), 0].tolist()
+    if entries.space.unit:
+        pairs = np.array([found.probes, entries.index.rows[found.nearest[:, 0]]])[..., :width]
+        lengths = np.sqrt(np.einsum("ijk,ijk->ij", pairs, pairs))
+        if (long := lengths > _LONG).any():  # a sum of embeddings would be near everyone
+            pairs[long] /= lengths[long, None]
+            bias = entries.space.bias_of(pairs[1])
+            again = 2 - 2 * np.einsum("ij,ij->i", *pairs) - (0 if bias is None else bias)
+            distances = np.where(long.any(axis=0)[:, None], again[:, None], distances)
+        if model.marked:
+            marks = light.marks(pairs)
+            distances = distances + light.penalty(*marks)[:, None]
+            unfamiliar = marks[0, :, 0].tolist()
     count = found.entry_count
     limit = strangers.threshold(false_accept, keys=found.key_count, entries=count)
     keys = accepted(found, distances, limit)
