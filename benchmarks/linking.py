@@ -31,7 +31,7 @@ def online(model, tracks, **settings):
     for number, (camera, rows, start, end) in enumerate(tracks):
         for row, time in zip(rows, np.linspace(start, end, len(rows)), strict=True):
             (sighting,) = people.update(row, [number], camera=camera, time=time)
-        given.append(sighting.person)
+        given.append(people.end_track(number, camera=camera).person)
     return given
 
 

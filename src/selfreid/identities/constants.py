@@ -10,7 +10,7 @@ VIEW = 0.28  # crops closer in time than this show nothing new
 OCCLUDED_IOU = 0.25  # with another box, from which a crop may show either person (tracker)
 OCCLUDED_WEIGHT = 0.3  # of such a crop, against a clear one (tracker)
 OCCLUDED_QUALITY = 0.5  # the share of its appearance's evidence that counts (tracker)
-ODD_SHAPE = 0.45  # in the log of width over height, from the camera's usual (tracker)
+ODD_SHAPE = 0.55  # in the log of width over height, from the camera's usual (tracker)
 SAME_PLACE = 0.7  # the share of a box that lies in another when the two may be duplicates
 TRACK_GAP = 30.0  # a track id that is absent for longer has been reused
 CHANGE, CHANGE_CROPS = 0.7, 3
@@ -18,7 +18,7 @@ CHANGE, CHANGE_CROPS = 0.7, 3
 # Appearance, in standard deviations of the likeness of impostors
 SEPARATION = 3.0  # of one person's tracklets from impostors', until it is measured (site)
 SEPARATION_RANGE = 2.5, 8.0
-SELECTION = 0.9  # by which tracklets that were joined for being alike overstate that (site)
+SELECTION = 1.1  # by which tracklets that were joined for being alike overstate that (site)
 HUB_PEOPLE = 100  # with so many people, half of the hubness correction can be believed
 
 # The tracker's opinion and motion, in log-odds (tracker)
@@ -31,15 +31,14 @@ SIZE_ERROR = 0.15  # of the log of a box's height
 MOMENTUM = 0.7  # the share of their velocity that people keep while unseen
 JUMP, JUMP_SLOPE = 0.6, 15.0  # a share of a track's usual likeness, and the log-odds lost below it
 UNSTEADY = 3.0
-CHANGING = -2.0  # the most that a gradual change of look counts against carrying on
+CHANGING = -1.5  # the most that a gradual change of look counts against carrying on
 
 # Deciding
 FALSE_ACCEPT = 0.1  # the default, at which a join needs even odds
 RETURNING = 0.5  # the odds that someone has been seen before, until they are measured
 RETURNING_RANGE = 0.15, 2.0
 SURE = 5.0  # log-odds at which a join need not wait for rivals
-EXPLORING = -0.5  # log-odds at which self-training tries a join (site)
-IMPURITY = 0.05  # the share of a person's time that may be spent on two boxes, while joining
+IMPURITY = 0.08  # the share of a person's time that may be spent on two boxes, while joining
 ADOPTING = -3
 SQ = 0.8
 SCRAP_IMPURITY = 0.1
@@ -51,11 +50,15 @@ SKEW = 1.0  # by which two cameras' clocks may differ unnoticed
 LEAP = 120.0  # a longer jump of a clock may be a fault
 
 # Live (tracker)
-NAMING = 0.4  # the least wait before a track that is in doubt, or new, is named
+FIRST = 0.2
+REFOUND = 1.5
+NAMING = 0.15  # the least wait before a track that is in doubt, or new, is named
 DOUBTING = 1.0  # the same for a new person who may be someone known
 FOUNDING = 5.0  # for so long, a new person may still turn out to be someone known
 CONFIDENT = 0.8  # the chance at which a match need not wait
 LOYALTY = 1.0  # log-odds that another answer needs to replace one already given
 CROSS = 0.5
-UNSEEN = 0.01, 0.1
-FLICKER = 0.6
+UNSEEN = 0.005, 0.1
+FLICKER = 0.4
+PART = 4
+EXPLORE = -0.5, -1.5

@@ -96,11 +96,15 @@ class Linker:
 
     def end(self, track: TrackState, asked: bool) -> Sighting:
         """End a track, and decide it on what there is. Unless `asked`, a scrap is nobody."""
-        scrap = track.crops < FEWEST_CROPS and bool(np.isfinite(track.box[0]) or track.steps > 2)
+        brief = track.last - track.start < (c.FLICKER if track.previous is None else c.REFOUND)
+        scrap = brief and bool(np.isfinite(track.box[0]) or track.previous is not None)
         if track.open and track.crops:
             self._decide([track], [], track.last, final=True, enrol=asked or not scrap)
         del self.tracks[track.camera][track.name]
         if track.person is None or track.sighting is None:
+            return UNUSABLE
+        if scrap and track.founded and not asked:
+            self._release(track)
             return UNUSABLE
         self._commit(track)
         if asked:  # its id may now be given to someone else
@@ -309,8 +313,9 @@ class Linker:
             for other in present
         ):
             return False  # a second box on someone
-        doubtful = chance < c.CONFIDENT or track.previous is not None
-        return self._ready(track, c.DOUBTING if doubtful else c.NAMING)
+        if track.previous is not None:
+            return self._ready(track, c.REFOUND)
+        return self._ready(track, c.DOUBTING if chance < c.CONFIDENT else c.NAMING)
 
     def _attach(
         self, track: TrackState, slot: int, probes: Probes, row: int, sighting: Sighting

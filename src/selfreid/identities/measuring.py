@@ -15,7 +15,7 @@ from selfreid.identities.checks import crop_boxes, crop_times
 from selfreid.identities.evidence import Evidence
 from selfreid.identities.joining import Joined, Timeline
 from selfreid.identities.tracklets import Tracklets, split_at_gaps
-from selfreid.identities.transit_learning import learn_transits, usual_times
+from selfreid.identities.transit_learning import learn_transits, pair_weights, usual_times
 from selfreid.identities.transits import Transits
 from selfreid.learning.groups import averaging, numbered
 from selfreid.learning.ranking import HeldOut
@@ -26,13 +26,17 @@ def learn_prior(timeline: Timeline, joined: Joined) -> tuple[Transits, float]:
     """The transit times of these people, and the odds that one comes back at any time."""
     person = joined.of_visits
     sizes = np.bincount(person)
-    transits, share = Transits(), int(sizes @ (sizes - 1)) / max(len(person) * (len(person) - 1), 1)
+    same = float((sizes * (sizes - 1) * pair_weights(person)).sum())
+    transits, share = Transits(), same / max(len(person) * (len(person) - 1), 1)
     if timeline.timed:
         visits = timeline.tracklets.joined(joined.visit)
         transits, share = learn_transits(visits, person, timeline.cameras)
     trust = len(person) / (len(person) + 10)
     returning = trust * share * len(sizes) + (1 - trust) * c.RETURNING
-    return transits, float(np.clip(returning, *c.RETURNING_RANGE))
+    # Returns at odd times are the hardest to find. Where people are seen again at all, some do.
+    least, most = c.RETURNING_RANGE
+    again = np.mean(sizes[person] > 1) ** 2
+    return transits, float(np.clip(returning, least * max(again, 0.1), most))
 
 
 def measure_appearance(

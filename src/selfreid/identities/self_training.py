@@ -20,13 +20,13 @@ from selfreid.identities.evidence import Evidence
 from selfreid.identities.joining import Joined, Timeline
 from selfreid.identities.measuring import learn_prior
 from selfreid.identities.tracklets import Tracklets
-from selfreid.learning.groups import averaging, chunks, numbered
+from selfreid.learning.groups import averaging, chunks, numbered, turns
 from selfreid.learning.regrouping import Regrouping, centred_sketch
 from selfreid.learning.training_set import TrainingSet
 from selfreid.progress import shown
 
 MOST_ROUNDS = 10
-SETTLED = 0.02  # the share of tracklets that may still change people in the last round
+SETTLED = 0.01  # the share of tracklets that may still change people in the last round
 _HUB_REFERENCES, _HUB_NEAREST = 2000, 10
 
 
@@ -58,14 +58,17 @@ def self_train(
         people = int(joined.person.max()) + 1
         looks = directions(metric.embedded(taught, unseen(people)))
         hubness = appearance.hubness(people)
-        bias = _bias(looks, joined.person)
+        bias = _bias(looks, _parts(joined))
         lift = hubness / 2 * bias
         sample = appearance.sample(
             timeline.tracklets, looks, lift, joined.person, joined.visit, timeline.together
         )
         looking = appearance.Appearance.measured([sample], hubness, guessed=True)
         guess = joined if done else _mutually_nearest(timeline, looks, lift, track)
-        evidence = Evidence(looking, *learn_prior(timeline, guess))
+        transits, returning = learn_prior(timeline, guess)
+        if not done and transits.routes.size:  # most pairs at odd times are strangers
+            returning *= c.FIRST
+        evidence = Evidence(looking, transits, returning)
         joined = timeline.join(looks, bias, evidence, None)
         # An occluded tracklet would teach that its two people are alike.
         alone = timeline.tracklets.occluded > 0.5
@@ -96,6 +99,16 @@ def _mutually_nearest(timeline: Timeline, looks: Floats, lift: Array, track: Int
     nearest[i[likeness == best[i]]] = j[likeness == best[i]]
     person = np.where(nearest[nearest] == every, np.minimum(nearest, every), every)
     return Joined(track, numbered(person)[track])
+
+
+def _parts(joined: Joined) -> Ints:
+    """Each tracklet's person, with those who have very many visits dealt into several.
+
+    They may be lookalikes joined in error, who must still count as a crowd, or they would draw in
+    more with every round.
+    """
+    person = joined.of_visits
+    return numbered(person, turns(person) // c.PART)[joined.visit]
 
 
 def _bias(looks: Floats, person: Ints) -> Array:

@@ -104,6 +104,16 @@ def usual_times(tracklets: Tracklets, person: Ints, transits: Transits) -> list[
     return sorted(report, key=lambda entry: -entry["passed"])[:_MOST_ROUTES]
 
 
+def pair_weights(person: Ints) -> Array:
+    """What a pair of each person's visits counts for: less if they have more than is usual.
+
+    Pairs grow as the square of visits, so staff, or lookalikes joined in error, would outweigh all
+    the other people.
+    """
+    others = np.bincount(person) - 1
+    return np.minimum(others.sum() / max(np.count_nonzero(others), 1) / np.maximum(others, 1), 1)
+
+
 def _pairs(person: Ints) -> tuple[Ints, Ints, Array]:
     """Ordered pairs of one person's visits, and how many pairs each stands for."""
     order = np.lexsort((np.random.default_rng(0).random(len(person)), person))
@@ -111,7 +121,7 @@ def _pairs(person: Ints) -> tuple[Ints, Ints, Array]:
     first = np.arange(1, len(order) + 1)
     kept = np.minimum(last, first + max(_MOST_PAIRS // len(order), 8))
     i, j = map(np.concatenate, zip(*spread(first, kept), strict=True))
-    stands_for = (last - first)[i] / (kept - first)[i]
+    stands_for = (last - first)[i] / (kept - first)[i] * pair_weights(person)[person[order[i]]]
     return order[np.append(i, j)], order[np.append(j, i)], np.tile(stands_for, 2)
 
 

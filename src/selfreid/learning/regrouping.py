@@ -20,6 +20,7 @@ from selfreid.learning.unlearned import sketch
 RIDGE = 0.25  # in mean variances within a tracklet, for rows that far outnumber their columns
 SCARCE = 1.0  # more of the same, for rows that are far fewer
 WIDTH = 128
+BLIND_RIDGE, BLIND_WIDTH = 1.5, 384  # for tracklets of one crop
 FEW_ROWS, SKETCHES = 6000, (1024, 2048)  # columns, for fewer rows and for more
 
 
@@ -31,9 +32,10 @@ class Regrouping:
         means, total = averaging(tracklet) @ rows, rows.T @ rows
         energy = max(float(np.trace(total)), 1e-20)
         within = energy - float(self._sizes @ np.einsum("ij,ij->i", means, means))
-        # With one crop to a tracklet, nothing shows how a person varies.
-        within = max(within, (0.5 if len(means) > 0.8 * len(rows) else 0.01) * energy)
-        ridge = RIDGE + SCARCE * (len(total) / (len(total) + len(rows))) ** 2
+        ridge, self._width = RIDGE + SCARCE * (len(total) / (len(total) + len(rows))) ** 2, WIDTH
+        if len(means) > 0.8 * len(rows):  # nothing shows how a person varies, so little is assumed
+            within, ridge, self._width = energy, BLIND_RIDGE, BLIND_WIDTH
+        within = max(within, 0.01 * energy)
         total.flat[:: len(total) + 1] += ridge * within / len(total)
         root = cholesky(total.T, lower=True, overwrite_a=True, check_finite=False)
         self._means = solve_triangular(root, means.T, lower=True, check_finite=False).T
@@ -47,7 +49,7 @@ class Regrouping:
         sizes = np.bincount(person, self._sizes)
         shares = self._sizes * np.bincount(person)[person] / np.sqrt(sizes[person])
         between = averaging(person) @ (self._means * shares[:, None].astype(np.float32))
-        if min(between.shape) > 3 * WIDTH:
+        if min(between.shape) > 3 * self._width:
             basis = self._iterated(between)
         else:
             basis = (
@@ -58,15 +60,15 @@ class Regrouping:
         basis = _orthonormal(basis)
         scores = between @ basis
         share, turn = eigh(scores.T @ scores, driver="evd", check_finite=False)
-        self._axes, share = basis @ turn[:, ::-1], share[::-1][:WIDTH].clip(0, 0.999)
+        self._axes, share = basis @ turn[:, ::-1], share[::-1][: self._width].clip(0, 0.999)
         weights = np.sqrt(share / (1 - (1 - unseen) * share))
-        return self._means @ (self._axes[:, :WIDTH] * weights)
+        return self._means @ (self._axes[:, : self._width] * weights)
 
     def _iterated(self, between: Floats) -> Floats:
         """Nearly the leading axes, by subspace iteration from those of the last guess."""
-        if self._axes is not None and self._axes.shape[1] >= 2 * WIDTH:
-            return between.T @ (between @ self._axes[:, : 2 * WIDTH])
-        basis = between[np.argsort(np.einsum("ij,ij->i", between, between))[-2 * WIDTH :]].T
+        if self._axes is not None and self._axes.shape[1] >= 2 * self._width:
+            return between.T @ (between @ self._axes[:, : 2 * self._width])
+        basis = between[np.argsort(np.einsum("ij,ij->i", between, between))[-2 * self._width :]].T
         for _ in range(3):
             basis = between.T @ (between @ _orthonormal(basis))
         return basis
