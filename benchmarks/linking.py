@@ -28,9 +28,9 @@ def pair_counts(given, truth):
 
 def online(model, tracks, **settings):
     people, given = selfreid.Identities(model, ttl=None, **settings), []
-    for number, (camera, rows, start, end) in enumerate(tracks):
+    for number, (camera, rows, start, end, _) in enumerate(tracks):
         for row, time in zip(rows, np.linspace(start, end, len(rows)), strict=True):
-            (sighting,) = people.update(row, [number], camera=camera, time=time)
+            people.update(row, [number], camera=camera, time=time)
         given.append(people.end_track(number, camera=camera).person)
     return given
 

@@ -13,7 +13,7 @@ from selfreid.arrays import Ints
 from selfreid.identities.evidence import Evidence
 from selfreid.identities.joining import Joined, Timeline
 from selfreid.identities.measuring import learn_prior, measure_appearance, reported
-from selfreid.identities.self_training import self_train, unseen
+from selfreid.identities.self_training import self_train
 from selfreid.identities.track_sample import TrackSample
 from selfreid.learning.default import finish
 from selfreid.learning.groups import fair_sample, numbered
@@ -25,8 +25,8 @@ from selfreid.progress import shown
 from selfreid.state import adopt, state
 from selfreid.threads import blas_threads
 
-RIDGE = 0.25
-FEW_RIDGE = 0.8
+# Guessed people would flatter whichever metric guessed them, so these are not cross-validated.
+RIDGE, FEW_RIDGE, UNSEEN = 0.25, 0.8, 0.07
 PER_PERSON = 60  # crops, on average, that the final metric learns from
 
 
@@ -73,10 +73,9 @@ def calibrate(
         else:
             reduced = reduce(training, with_pieces=people < FEW_PEOPLE)
         choices = widths(settings.descriptor is not None, settings.dim)
-        few = people < FEW_PEOPLE
-        tuning = Tuning(
-            FEW_RIDGE if few else RIDGE, choices[-1 if few else WIDE], unseen=unseen(people) * US
-        )
+        tuning = Tuning(RIDGE, choices[0], unseen=UNSEEN)
+        if people < FEW_PEOPLE:
+            tuning = Tuning(FEW_RIDGE, choices[-1], unseen=UNSEEN)
         spans = np.column_stack([timeline.tracklets.start, timeline.tracklets.end])
         embedder, report, strangers, held_out = finish(
             reduced,
@@ -88,15 +87,11 @@ def calibrate(
             spans=spans if timeline.timed else None,
         )
         looking = measure_appearance(held_out, timeline, joined, tracklet, guessed=True)
-        evidence = Evidence(looking, *learn_prior(timeline, joined))
+        evidence = Evidence(looking, *learn_prior(timeline, joined, guessed=True))
 
     report |= {"crops_seen": sample.seen, "rounds": guessed.rounds}
     report |= reported(evidence, timeline, joined) | _found(timeline, joined, report)
     return adopt(model, embedder, report, strangers, evidence)
-
-
-WIDE = 0
-US = 1
 
 
 def _teaching(timeline: Timeline, joined: Joined, tracklet: Ints, seed: int) -> Ints:

@@ -17,9 +17,11 @@ from selfreid.identities import constants as c
 from selfreid.identities.tracklets import Together, Tracklets
 
 _PAIRS = 30_000  # sampled of each kind
-_TAIL = (0.975, 1.96)
+# Quantiles of impostors, with those of a standard normal distribution.
+_TAIL, _DEEP = (0.975, 1.96), (0.993, 2.46)
 _HEAVIEST_TAIL = 1.5  # times the core's spread. Past that, it is made of people not yet joined
 _ENOUGH = 30  # independent pairs, to measure impostors by
+_HALF_TRUSTED = 12  # the same, against what a model has measured
 _PRIOR_PAIRS = 4  # what an assumed value counts for against measured ones
 
 
@@ -55,15 +57,19 @@ class Appearance(NamedTuple):
         return apart * (standard - apart / 2)
 
     def within(self, impostors: Sample) -> Appearance:
-        """The same, with these as the impostors of one camera if they are enough."""
-        if impostors.independent < _ENOUGH:
-            return self
-        mean, spread = _normal(impostors)
-        return self._replace(mean=(self.mean[0], mean), spread=(self.spread[0], spread))
+        """The same, moved towards these impostors of one camera as far as their number allows."""
+        trust = impostors.independent**2 / (impostors.independent**2 + _HALF_TRUSTED**2)
+        mean, spread = _normal(impostors, held_out=False)
+        return self._replace(
+            mean=(self.mean[0], self.mean[1] + trust * (mean - self.mean[1])),
+            spread=(self.spread[0], self.spread[1] + trust * (spread - self.spread[1])),
+        )
 
     @classmethod
-    def measured(cls, samples: Sequence[list[Sample]], hubness: float, guessed: bool) -> Appearance:
-        """From one or more results of `sample`. People who were `guessed` were chosen as alike."""
+    def measured(
+        cls, samples: Sequence[list[Sample]], hubness: float, selection: float, held_out: bool
+    ) -> Appearance:
+        """From one or more results of `sample`. `selection` is taken off the separation."""
         pooled = [
             Sample(np.hstack([one.likeness for one in kind]), sum(one.independent for one in kind))
             for kind in zip(*samples, strict=True)
@@ -73,10 +79,10 @@ class Appearance(NamedTuple):
         for kind in (0, 1):
             own, other = impostors[kind], impostors[1 - kind]
             mean, spread = _normal(
-                own if own.independent >= min(other.independent, _ENOUGH) else other
+                own if own.independent >= min(other.independent, _ENOUGH) else other, held_out
             )
             likeness, count = genuine[kind]
-            found = (np.mean(likeness) - mean) / spread - c.SELECTION * guessed if count else 0
+            found = (np.mean(likeness) - mean) / spread - selection if count else 0
             separation = (found * count + usual * _PRIOR_PAIRS) / (count + _PRIOR_PAIRS)
             rows.append((mean, spread, usual := float(np.clip(separation, *c.SEPARATION_RANGE))))
         return cls(hubness, *zip(*rows, strict=True))
@@ -157,15 +163,17 @@ def _sample(looks: Floats, lift: Array, i: Ints, j: Ints, unit: Ints) -> Sample:
     return Sample(likeness, len(np.unique(pairs)))
 
 
-def _normal(impostors: Sample) -> tuple[float, float]:
+def _normal(impostors: Sample, held_out: bool) -> tuple[float, float]:
     """The normal distribution with the impostors' median and high tail. Few give a wide one."""
     likeness, count = impostors
     assumed = Appearance()
     if not count:
         return assumed.mean[0], assumed.spread[0]
-    low, mean, high, tail = np.quantile(likeness, [0.16, 0.5, 0.84, _TAIL[0]])
+    low, mean, high, tail, deep = np.quantile(likeness, [0.16, 0.5, 0.84, _TAIL[0], _DEEP[0]])
     core = (high - low) / 2
     spread = np.clip((tail - mean) / _TAIL[1], core, _HEAVIEST_TAIL * core)
+    if held_out and count >= _ENOUGH:  # the tail may be light, since no cosine is over 1
+        spread = min(spread, (deep - mean) / _DEEP[1])
     variance = (count * spread**2 + _PRIOR_PAIRS * assumed.spread[0] ** 2) / (count + _PRIOR_PAIRS)
     return float(mean), max(float(np.sqrt(variance)), 0.01)
 

@@ -98,7 +98,9 @@ def claims(
         carried * (occluded < 0.5),
         live.sum() - (live[rows] & ~free).sum(axis=1, keepdims=True),
         rates.sum(axis=1, keepdims=True),
-        light.penalty(light.marks(probes.looks)[:, None], light.marks(memory.looks)[rows]),
+        light.penalty(light.marks(probes.looks)[:, None], light.marks(memory.looks)[rows])
+        if evidence.marked
+        else 0.0,
     )
     odds, allowed = evidence.weigh(pairs, limit)
     return Claims(person, np.where(free, odds, -np.inf), allowed & free, pairs.distance)

@@ -1,25 +1,30 @@
-"""Every constant that linking decides by. Times are in seconds, and lengths in box heights.
+"""The constants that linking decides by. Times are in seconds, and lengths in box heights.
 
-Those marked (tracker) were chosen on real trackers' output for PETS2009, TUD-Campus and
-ETH-Sunnyday, and those marked (site) on the training people of Market-1501, PRID2011 and WARD.
+Groups marked (tracker) were chosen on real trackers' output for PETS2009, TUD-Campus and
+ETH-Sunnyday, and those marked (site) on Market-1501's training people, PRID2011 and WARD.
 """
 
-# Tracklets
-PIECE = 2.0  # the longest tracklet of a track that is seen several times a second (tracker)
+# Tracklets (tracker)
+PIECE = 2.0  # the longest tracklet of a track that is seen several times a second
 VIEW = 0.28  # crops closer in time than this show nothing new
-OCCLUDED_IOU = 0.25  # with another box, from which a crop may show either person (tracker)
-OCCLUDED_WEIGHT = 0.3  # of such a crop, against a clear one (tracker)
-OCCLUDED_QUALITY = 0.5  # the share of its appearance's evidence that counts (tracker)
-ODD_SHAPE = 0.55  # in the log of width over height, from the camera's usual (tracker)
-SAME_PLACE = 0.7  # the share of a box that lies in another when the two may be duplicates
 TRACK_GAP = 30.0  # a track id that is absent for longer has been reused
-CHANGE, CHANGE_CROPS = 0.7, 3
+OCCLUDED_IOU = 0.25  # with another box, from which a crop may show either person
+ODD_SHAPE = 0.55  # a log of width over height so far from the camera's usual counts as occluded
+OCCLUDED_WEIGHT = 0.3  # of such a crop, against a clear one
+OCCLUDED_QUALITY = 0.5  # the share of its appearance's evidence that counts
+SAME_PLACE = 0.7  # the share of a box that lies in another when the two may be duplicates
+CHANGE, CHANGE_CROPS = (
+    0.6,
+    3,
+)  # a track is cut under this `steadiness`, over so many crops each side
 
-# Appearance, in standard deviations of the likeness of impostors
-SEPARATION = 3.0  # of one person's tracklets from impostors', until it is measured (site)
-SEPARATION_RANGE = 2.5, 8.0
-SELECTION = 1.1  # by which tracklets that were joined for being alike overstate that (site)
-HUB_PEOPLE = 100  # with so many people, half of the hubness correction can be believed
+# Appearance, in standard deviations of the likeness of impostors (site)
+SEPARATION, SEPARATION_RANGE = 3.0, (2.5, 8.0)  # of one person's tracklets: assumed, and believed
+SELECTION = 1.1  # by which tracklets that were joined for being alike overstate that
+HELD_SELECTION = 0.4  # the same, under a metric that never saw them
+HUB_PEOPLE = 100  # with so many people, self-training makes half of the hubness correction
+MODEL_HUB_PEOPLE = 25  # the same for a model's own
+UNSEEN = 0.005, 0.1  # for `Fisher.solve` in self-training: among few people, and among many
 
 # The tracker's opinion and motion, in log-odds (tracker)
 UNBROKEN = 3.0  # that a track goes on as the same person, with nobody near
@@ -29,36 +34,34 @@ REACH = 3.0  # the longest gap that motion is followed across
 PLACE_ERROR, PLACE_DRIFT = 0.2, 0.3  # of a predicted place: at once, and for each second more
 SIZE_ERROR = 0.15  # of the log of a box's height
 MOMENTUM = 0.7  # the share of their velocity that people keep while unseen
-JUMP, JUMP_SLOPE = 0.6, 15.0  # a share of a track's usual likeness, and the log-odds lost below it
-UNSTEADY = 3.0
+JUMP, JUMP_SLOPE = 0.6, 15.0  # a `steadiness`, and the log-odds lost for each unit under it
+UNSTEADY = 3.0  # times its usual change, by which a look that varies much must change to be another
 CHANGING = -1.5  # the most that a gradual change of look counts against carrying on
+CROSSING = 0.5  # two who were seen apart for longer do not carry on from each other
 
-# Deciding
-FALSE_ACCEPT = 0.1  # the default, at which a join needs even odds
-RETURNING = 0.5  # the odds that someone has been seen before, until they are measured
-RETURNING_RANGE = 0.15, 2.0
+# Joining (site, and tracker)
+FALSE_ACCEPT = 0.2  # the default, at which a join needs even odds
+RETURNING, RETURNING_RANGE = 0.5, (0.15, 2.0)  # the odds that someone has been seen before
+MISSED = 1.4  # log-odds by which guessed people understate the priors of a large site
 SURE = 5.0  # log-odds at which a join need not wait for rivals
-IMPURITY = 0.08  # the share of a person's time that may be spent on two boxes, while joining
-ADOPTING = -3
-SQ = 0.8
-SCRAP_IMPURITY = 0.1
-SCRAP, SCRAP_SHARE = 5.0, 0.15  # less time in view than both this, and this share of the usual
+EXPLORING = -0.5  # log-odds at which self-training tries a join
+ADOPTING = -3.0  # log-odds at which a scrap joins a person
+IMPURITY = 0.05  # the share of a person's time that may be spent on two boxes, while joining
+
+# Counting (tracker)
+SCRAP, SCRAP_SHARE = 5.0, 0.15  # a scrap is in view for less than this, and this share of the usual
+USUAL_QUANTILE = 0.8  # of people's times in view, many of which are scraps'
+FLICKER = 0.4  # a shorter track is not time in view
 FIXTURE, STILL = 30.0, 0.03  # what is in view so long, and strays less than this, is no person
+
+# Live (tracker)
+NAMING = 0.15  # the least wait before a track that is in doubt, or new, is named
+DOUBTING = 1.0  # the same for a new person who may be someone known
+REFOUNDING = 1.5  # and for one whose track was someone else's
+FOUNDING = 5.0  # for so long, a new person may still turn out to be someone known
+CONFIDENT = 0.8  # the chance at which a match need not wait
+LOYALTY = 1.0  # log-odds that another answer needs to replace one already given
 
 # Clocks
 SKEW = 1.0  # by which two cameras' clocks may differ unnoticed
 LEAP = 120.0  # a longer jump of a clock may be a fault
-
-# Live (tracker)
-FIRST = 0.2
-REFOUND = 1.5
-NAMING = 0.15  # the least wait before a track that is in doubt, or new, is named
-DOUBTING = 1.0  # the same for a new person who may be someone known
-FOUNDING = 5.0  # for so long, a new person may still turn out to be someone known
-CONFIDENT = 0.8  # the chance at which a match need not wait
-LOYALTY = 1.0  # log-odds that another answer needs to replace one already given
-CROSS = 0.5
-UNSEEN = 0.005, 0.1
-FLICKER = 0.4
-PART = 4
-EXPLORE = -0.5, -1.5

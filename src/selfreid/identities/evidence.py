@@ -103,7 +103,7 @@ class Evidence(NamedTuple):
         log_prior = np.log(prior)
         odds = log_prior + self.appearance.log_ratio(standard, pairs.within, quality)
         if limit is None:
-            return odds, odds > np.interp(self.appearance.hubness, (0, 1), c.EXPLORE)
+            return odds, odds > c.EXPLORING
         share = log_prior + np.log(limit.false_accept / (self.returning + pairs.partners))
         likely = odds > math.log(c.FALSE_ACCEPT / limit.false_accept)
         allowed = likely & (rarity(standard) + share > 0)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -82,9 +81,7 @@ class Groups:
         joins: a scrap needs less evidence, and the tracker has the last word.
         """
         while True:
-            odds, allowed = self._weigh(
-                impurity, partners, partial(evidence.weigh, limit=limit, last_word=bool(scraps))
-            )
+            odds, allowed = self._weigh(evidence, limit, impurity, partners, bool(scraps))
             if scraps:
                 scrap = scraps(self.of)
                 allowed |= (scrap[self._i] != scrap[self._j]) & (odds > c.ADOPTING)
@@ -134,7 +131,7 @@ class Groups:
         self._edges = np.hstack([self._edges.take(rest, axis=1), edges])
 
     def _weigh(
-        self, impurity: float, partners: float, weigh: Callable[[Pairs], tuple[Array, Bools]]
+        self, evidence: Evidence, limit: Limit | None, impurity: float, partners: float, last: bool
     ) -> tuple[Array, Bools]:
         i, j, edges, width = self._i, self._j, self._edges, self._width
         stale = np.flatnonzero(np.isnan(edges[_COSINE]))
@@ -148,9 +145,9 @@ class Groups:
         count = np.count_nonzero(self.weight)
         free = count - 1 - np.bincount(np.append(i[met], j[met]), minlength=len(self.of))
         occluded, bias = np.ascontiguousarray(self._means[:, -2:].T)
-        marks = light.marks(self._means[:, :width])
+        marks = light.marks(self._means[:, :width]) if evidence.marked else None
         # Those who were seen together may be joined by their looks, but not for having crossed.
-        apart = edges[_TOGETHER] <= c.CROSS
+        apart = edges[_TOGETHER] <= c.CROSSING
         pairs = Pairs(
             edges[_COSINE],
             bias[i] + bias[j],
@@ -161,9 +158,9 @@ class Groups:
             edges[_CLEAR] * apart,
             np.maximum(free[i], free[j]),
             np.array(partners * count),
-            light.penalty(marks[i], marks[j]),
+            0.0 if marks is None else light.penalty(marks[i], marks[j]),
         )
-        odds, allowed = weigh(pairs)
+        odds, allowed = evidence.weigh(pairs, limit, last)
         return np.where(met, -np.inf, odds), allowed & ~met
 
     def _targets(self, allowed: Ints, odds: Array) -> Ints:

@@ -58,7 +58,7 @@ class Timeline:
         return Timeline(self.tracklets.take(which), self.cameras, timed=self.timed)
 
     def checked(self, evidence: Evidence, looks: Floats, bias: Array | None) -> Evidence:
-        """`evidence`, with the impostors of one camera as they are here, if many are together."""
+        """`evidence`, with the impostors of one camera as they are here, where people are together."""
         known, track = evidence.appearance, self.tracklets.track
         lift = np.zeros(len(looks)) if bias is None else known.hubness / 2 * bias
         found = appearance.seen_together(self.tracklets, looks, lift, track, self.together)
@@ -110,7 +110,7 @@ class Timeline:
             groups.join(
                 evidence,
                 limit,
-                impurity=c.SCRAP_IMPURITY,
+                impurity=self.impurity,
                 partners=partners,
                 veto=None if rules.free else veto,
                 scraps=self.scraps,
@@ -123,9 +123,13 @@ class Timeline:
         if not np.isfinite(tracklets.boxes).any():  # these are no tracker's every box
             return np.zeros(len(person), bool)
         track = np.bincount(tracklets.track, tracklets.weight) * c.VIEW
-        lasting = track[tracklets.track] >= min(c.FLICKER, np.quantile(track[track > 0], c.SQ) / 4)
+        lasting = track[tracklets.track] >= min(
+            c.FLICKER, np.quantile(track[track > 0], c.USUAL_QUANTILE) / 4
+        )
         seconds = np.bincount(person, tracklets.weight * lasting, len(person)) * c.VIEW
-        return seconds < min(c.SCRAP, c.SCRAP_SHARE * np.quantile(seconds[seconds > 0], c.SQ))
+        return seconds < min(
+            c.SCRAP, c.SCRAP_SHARE * np.quantile(seconds[seconds > 0], c.USUAL_QUANTILE)
+        )
 
     def _continuations(self, looks: Floats) -> tuple[Ints, Ints, Array]:
         """The pairs of which the second may carry on from the first, and the odds of that."""

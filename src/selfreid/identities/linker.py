@@ -13,6 +13,7 @@ from selfreid.embedding.space import Space
 from selfreid.identities import constants as c
 from selfreid.identities.candidates import Claims, Probes, claims, track_key
 from selfreid.identities.clocks import Clocks
+from selfreid.identities.company import Company
 from selfreid.identities.evidence import Evidence, Limit
 from selfreid.identities.following import TrackState
 from selfreid.identities.memory import Memory
@@ -57,6 +58,7 @@ class Linker:
         offsets = dict(zip(transits.cameras, transits.offsets.tolist(), strict=True))
         self.memory, self.clocks = Memory(), Clocks(spans.ttl, offsets)
         self.tracks: dict[str, dict[int | str, TrackState]] = {}
+        self._company = Company(evidence.appearance)
         self.entered: list[int] = []  # the slots that the latest call gave to tracks
         self._rules, self._segments = routes.among([], transits), 0
 
@@ -96,7 +98,7 @@ class Linker:
 
     def end(self, track: TrackState, asked: bool) -> Sighting:
         """End a track, and decide it on what there is. Unless `asked`, a scrap is nobody."""
-        brief = track.last - track.start < (c.FLICKER if track.previous is None else c.REFOUND)
+        brief = track.last - track.start < (c.FLICKER if track.previous is None else c.REFOUNDING)
         scrap = brief and bool(np.isfinite(track.box[0]) or track.previous is not None)
         if track.open and track.crops:
             self._decide([track], [], track.last, final=True, enrol=asked or not scrap)
@@ -236,7 +238,16 @@ class Linker:
         assert track.person is not None
         if track.crops and (track.founded or 2 * track.hidden < track.crops):
             look = directions(track.piece[None])
-            self.memory.teach(track.person, look[0], self._bias(look)[0], track.weight)
+            self.memory.teach(track.person, look[0], bias := self._bias(look)[0], track.weight)
+            beside = [
+                other.person
+                for other in self.tracks[track.camera].values()
+                if other.person is not None
+                and other.person != track.person
+                and other.last >= track.piece_start
+            ]
+            if beside and not track.hidden:
+                self._company.note(self.memory, track.person, look[0], bias, beside)
         if track.open:
             self.memory.settle(track.person, track.segment)
         track.open = track.founded = False
@@ -314,7 +325,7 @@ class Linker:
         ):
             return False  # a second box on someone
         if track.previous is not None:
-            return self._ready(track, c.REFOUND)
+            return self._ready(track, c.REFOUNDING)
         return self._ready(track, c.DOUBTING if chance < c.CONFIDENT else c.NAMING)
 
     def _attach(
@@ -359,6 +370,7 @@ class Linker:
         if not self.memory.slots:
             return Claims(*(np.zeros((len(tracks), 0), kind) for kind in "qd?d"))
         oldest = self.clocks.horizon(tracks[0].camera, time) - self.spans.ttl
+        evidence = self.evidence._replace(appearance=self._company.appearance)
         segments, parts = np.array([track.segment for track in tracks]), []
         for first in range(0, len(tracks), _TRACKS_AT_ONCE):
             some = slice(first, first + _TRACKS_AT_ONCE)
@@ -370,7 +382,7 @@ class Linker:
                 probes.place[some],
             )
             parts.append(
-                claims(part, self.memory, self.evidence, self.limit, self._rules, oldest, segments)
+                claims(part, self.memory, evidence, self.limit, self._rules, oldest, segments)
             )
         return Claims(*map(np.concatenate, zip(*parts, strict=True)))
 

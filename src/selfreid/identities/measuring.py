@@ -22,7 +22,7 @@ from selfreid.learning.ranking import HeldOut
 from selfreid.learning.training_set import TrainingSet
 
 
-def learn_prior(timeline: Timeline, joined: Joined) -> tuple[Transits, float]:
+def learn_prior(timeline: Timeline, joined: Joined, guessed: bool) -> tuple[Transits, float]:
     """The transit times of these people, and the odds that one comes back at any time."""
     person = joined.of_visits
     sizes = np.bincount(person)
@@ -36,14 +36,19 @@ def learn_prior(timeline: Timeline, joined: Joined) -> tuple[Transits, float]:
     # Returns at odd times are the hardest to find. Where people are seen again at all, some do.
     least, most = c.RETURNING_RANGE
     again = np.mean(sizes[person] > 1) ** 2
-    return transits, float(np.clip(returning, least * max(again, 0.1), most))
+    returning = max(returning, least * max(again, 0.1))
+    # On a large site, guesses miss many pairs.
+    missed = float(np.exp(guessed * c.MISSED * again * appearance.hubness(len(sizes))))
+    rates = np.minimum(transits.rates * missed, 1)
+    return transits._replace(rates=rates), float(min(returning * missed, most))
 
 
 def measure_appearance(
     held_out: list[HeldOut], timeline: Timeline, joined: Joined, tracklet: Ints, guessed: bool
 ) -> Appearance:
     """On people whom the metric never saw. `tracklet` is each training row's."""
-    hubness, samples = appearance.hubness(int(joined.person.max()) + 1), []
+    people = int(joined.person.max()) + 1
+    hubness, samples = people / (people + c.MODEL_HUB_PEOPLE), []
     for rows, space, embedded in held_out:
         some, which = np.unique(tracklet[rows], return_inverse=True)
         looks: Floats = directions(averaging(which) @ directions(embedded[:, : space.width]))
@@ -51,7 +56,9 @@ def measure_appearance(
         lift = np.zeros(len(some)) if bias is None else hubness / 2 * bias
         person, visit = joined.person[some], joined.visit[some]
         samples.append(appearance.sample(part.tracklets, looks, lift, person, visit, part.together))
-    return Appearance.measured(samples, hubness, guessed) if samples else Appearance()
+    if not samples:
+        return Appearance()
+    return Appearance.measured(samples, hubness, c.HELD_SELECTION * guessed, held_out=True)
 
 
 def labelled_visits(
@@ -81,7 +88,7 @@ def labelled_evidence(
     tracks = Tracklets.of(training.camera[first], every, np.zeros(len(first)))
     own = Timeline(tracks, (), timed=False), Joined(every, training.person[first])
     looking = measure_appearance(held_out, *own, training.track, guessed=False)
-    evidence = Evidence(looking, *learn_prior(*(visits or own)))
+    evidence = Evidence(looking, *learn_prior(*(visits or own), guessed=False))
     return evidence, reported(evidence, *(visits or own))
 
 

@@ -27,6 +27,8 @@ from selfreid.progress import shown
 
 MOST_ROUNDS = 10
 SETTLED = 0.01  # the share of tracklets that may still change people in the last round
+_FIRST_RETURNING = 0.2
+_PART = 4  # visits
 _HUB_REFERENCES, _HUB_NEAREST = 2000, 10
 
 
@@ -56,18 +58,18 @@ def self_train(
     earlier: list[Ints] = []
     for done in shown(range(MOST_ROUNDS), "joining tracks", progress):
         people = int(joined.person.max()) + 1
-        looks = directions(metric.embedded(taught, unseen(people)))
+        looks = directions(metric.embedded(taught, _unseen(people)))
         hubness = appearance.hubness(people)
         bias = _bias(looks, _parts(joined))
         lift = hubness / 2 * bias
         sample = appearance.sample(
             timeline.tracklets, looks, lift, joined.person, joined.visit, timeline.together
         )
-        looking = appearance.Appearance.measured([sample], hubness, guessed=True)
+        looking = appearance.Appearance.measured([sample], hubness, c.SELECTION, held_out=False)
         guess = joined if done else _mutually_nearest(timeline, looks, lift, track)
-        transits, returning = learn_prior(timeline, guess)
+        transits, returning = learn_prior(timeline, guess, guessed=True)
         if not done and transits.routes.size:  # most pairs at odd times are strangers
-            returning *= c.FIRST
+            returning *= _FIRST_RETURNING
         evidence = Evidence(looking, transits, returning)
         joined = timeline.join(looks, bias, evidence, None)
         # An occluded tracklet would teach that its two people are alike.
@@ -79,7 +81,7 @@ def self_train(
     return Learned(timeline, tracklet, looks, bias, evidence, joined, done + 1)
 
 
-def unseen(people: int) -> float:
+def _unseen(people: int) -> float:
     """For `Fisher.solve`. Among a few people, the strongest directions are just those people."""
     return float(np.interp(appearance.hubness(people), (0, 1), c.UNSEEN))
 
@@ -108,7 +110,7 @@ def _parts(joined: Joined) -> Ints:
     more with every round.
     """
     person = joined.of_visits
-    return numbered(person, turns(person) // c.PART)[joined.visit]
+    return numbered(person, turns(person) // _PART)[joined.visit]
 
 
 def _bias(looks: Floats, person: Ints) -> Array:

@@ -19,6 +19,7 @@ RIDGES = (0.008, 0.025, 0.08, 0.25, 0.8, 2.5, 8.0, 25.0)
 USUAL = RIDGES.index(0.25)
 FEW_PEOPLE = 200  # fewer than this span too few directions, and need pieces
 MIN_PEOPLE = 48  # with fewer, a fold has so few that its ranks are noise
+FEW_UNSEEN = 0.025  # or a few strong directions would make some strangers look the same
 MAX_HELD_OUT = 3000
 
 
@@ -39,7 +40,7 @@ def widths(described: bool, dim: int | None) -> tuple[int, ...]:
 def tune(reduced: Reduced, choices: tuple[int, ...], seed: int) -> Tuning:
     """Leave the usual ridge, or widen the vectors, only where held-out ranks clearly improve."""
     if np.count_nonzero(np.bincount(reduced.training.person) > 1) < MIN_PEOPLE:
-        return Tuning(RIDGES[USUAL], choices[-1])
+        return Tuning(RIDGES[USUAL], choices[-1], unseen=FEW_UNSEEN)
     trials = [_Trial(reduced, held, choices) for held in folds(reduced.training, seed)]
 
     @cache
