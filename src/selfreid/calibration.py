@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from selfreid.arrays import Ints
+from selfreid.identities.counting import scraps
 from selfreid.identities.evidence import Evidence
 from selfreid.identities.joining import Joined, Timeline
 from selfreid.identities.measuring import learn_prior, measure_appearance, reported
@@ -26,7 +27,7 @@ from selfreid.state import adopt, state
 from selfreid.threads import blas_threads
 
 # Guessed people would flatter whichever metric guessed them, so these are not cross-validated.
-RIDGE, FEW_RIDGE, UNSEEN = 0.25, 0.8, 0.07
+RIDGE, UNSEEN = 0.25, 0.07
 PER_PERSON = 60  # crops, on average, that the final metric learns from
 
 
@@ -73,9 +74,7 @@ def calibrate(
         else:
             reduced = reduce(training, with_pieces=people < FEW_PEOPLE)
         choices = widths(settings.descriptor is not None, settings.dim)
-        tuning = Tuning(RIDGE, choices[0], unseen=UNSEEN)
-        if people < FEW_PEOPLE:
-            tuning = Tuning(FEW_RIDGE, choices[-1], unseen=UNSEEN)
+        tuning = Tuning(RIDGE, choices[-1 if people < FEW_PEOPLE else 0], unseen=UNSEEN)
         spans = np.column_stack([timeline.tracklets.start, timeline.tracklets.end])
         embedder, report, strangers, held_out = finish(
             reduced,
@@ -96,7 +95,9 @@ def calibrate(
 
 def _teaching(timeline: Timeline, joined: Joined, tracklet: Ints, seed: int) -> Ints:
     """The rows to learn from: those that show one person plainly, and not too many of anyone."""
-    plain = (timeline.tracklets.occluded < 0.5) & ~timeline.scraps(joined.person)[joined.person]
+    plain = (timeline.tracklets.occluded < 0.5) & ~scraps(timeline.tracklets, joined.person)[
+        joined.person
+    ]
     rows = np.flatnonzero(plain[tracklet] | (len(np.unique(joined.person[plain])) < 2))
     person = joined.person[tracklet[rows]]
     return rows[fair_sample(person, max(PER_PERSON * len(np.unique(person)), 1500), seed)]

@@ -105,7 +105,7 @@ class Recorded:
                 return np.full(len(self.own_rows), NOBODY)
             timeline, tracklet, looks, bias, evidence = found
             person = timeline.join(looks, bias, evidence, limit, routes).person
-        return people_of_boxes(timeline, looks, person, self.boxes, tracklet)
+        return people_of_boxes(timeline.tracklets, looks, person, self.boxes, tracklet)
 
     def _self_taught(self) -> _Looks | None:
         from selfreid.identities.self_training import self_train

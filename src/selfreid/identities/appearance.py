@@ -18,7 +18,7 @@ from selfreid.identities.tracklets import Together, Tracklets
 
 _PAIRS = 30_000  # sampled of each kind
 # Quantiles of impostors, with those of a standard normal distribution.
-_TAIL, _DEEP = (0.975, 1.96), (0.993, 2.46)
+_TAIL, _DEEP = (0.975, 1.96), (0.985, 2.17)
 _HEAVIEST_TAIL = 1.5  # times the core's spread. Past that, it is made of people not yet joined
 _ENOUGH = 30  # independent pairs, to measure impostors by
 _HALF_TRUSTED = 12  # the same, against what a model has measured

@@ -49,7 +49,11 @@ ADOPTING = -3.0  # log-odds at which a scrap joins a person
 IMPURITY = 0.05  # the share of a person's time that may be spent on two boxes, while joining
 
 # Counting (tracker)
-SCRAP, SCRAP_SHARE = 5.0, 0.15  # a scrap is in view for less than this, and this share of the usual
+SCRAP, SCRAP_SHARE = (
+    10.0,
+    0.15,
+)  # a scrap is in view for less than this, and this share of the usual
+WALK = 3.0  # whoever walks so far in one track is a person
 USUAL_QUANTILE = 0.8  # of people's times in view, many of which are scraps'
 FLICKER = 0.4  # a shorter track is not time in view
 FIXTURE, STILL = 30.0, 0.03  # what is in view so long, and strays less than this, is no person

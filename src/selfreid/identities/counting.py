@@ -7,16 +7,14 @@ import numpy as np
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.embedding.linkage import track_sums
 from selfreid.identities import constants as c
-from selfreid.identities.joining import Timeline
 from selfreid.identities.tracklets import NOBODY, Tracklets, centres, heights
 
 
 def people_of_boxes(
-    timeline: Timeline, looks: Floats, person: Ints, boxes: Tracklets, tracklet: Ints
+    tracklets: Tracklets, looks: Floats, person: Ints, boxes: Tracklets, tracklet: Ints
 ) -> Ints:
     """A person for each of `boxes`, numbered from 1 as they appear, or `NOBODY`."""
-    tracklets = timeline.tracklets
-    counted = ~timeline.scraps(person) & ~_fixtures(tracklets, person)
+    counted = ~scraps(tracklets, person) & ~_fixtures(tracklets, person)
     given = np.append(np.where(counted[person], person, NOBODY), NOBODY)[tracklet]
     sums = track_sums(looks * tracklets.weight[:, None], person, len(counted))
     fit = np.einsum("ij,ij->i", looks, sums[person])[tracklet]
@@ -26,8 +24,32 @@ def people_of_boxes(
     return numbered_as_they_appear(given, boxes.start)
 
 
+def scraps(tracklets: Tracklets, person: Ints) -> Bools:
+    """For each number up to that of the tracklets, whether that person is seen too little.
+
+    A scrap is in view for a small share of the usual time, and never walks far in one track.
+    """
+    count = len(person)
+    if not np.isfinite(tracklets.boxes).any():  # these are no tracker's every box
+        return np.zeros(count, bool)
+    track = np.bincount(tracklets.track, tracklets.weight) * c.VIEW
+    flicker = min(c.FLICKER, np.quantile(track[track > 0], c.USUAL_QUANTILE) / 4)
+    seconds = c.VIEW * np.bincount(
+        person, tracklets.weight * (track[tracklets.track] >= flicker), count
+    )
+    usual = np.quantile(seconds[seconds > 0], c.USUAL_QUANTILE)
+
+    keys, part = np.unique(person * len(track) + tracklets.track, return_inverse=True)
+    parts = tracklets.joined(part)
+    walked = np.linalg.norm(np.diff(centres(parts.boxes), axis=1)[:, 0], axis=1)
+    whole = walked > c.WALK * heights(parts.boxes).mean(axis=1)
+    whole |= parts.weight * c.VIEW > c.SCRAP / 2
+    sure = np.bincount(keys // len(track), whole & (parts.occluded < 0.5), count) > 0
+    return (seconds < min(c.SCRAP, c.SCRAP_SHARE * usual)) & ~sure
+
+
 def _fixtures(tracklets: Tracklets, person: Ints) -> Bools:
-    """As `Timeline.scraps`, for what is long in view and never moves, such as a poster."""
+    """As `scraps`, for what is long in view and never moves, such as a poster."""
     boxes, count = tracklets.boxes.astype(np.float64), len(person)
     total = np.maximum(np.bincount(person, minlength=count), 1)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.identities import appearance, neighbours
 from selfreid.identities import constants as c
+from selfreid.identities.counting import scraps
 from selfreid.identities.drift import warn_if_unfamiliar
 from selfreid.identities.evidence import Evidence, Limit, continuation, steadiness
 from selfreid.identities.groups import Groups
@@ -113,23 +115,9 @@ class Timeline:
                 impurity=self.impurity,
                 partners=partners,
                 veto=None if rules.free else veto,
-                scraps=self.scraps,
+                scraps=partial(scraps, self.tracklets),
             )
         return Joined(visit, _counted(groups.of))
-
-    def scraps(self, person: Ints) -> Bools:
-        """For each number up to that of the tracklets, whether that person is seen too little."""
-        tracklets = self.tracklets
-        if not np.isfinite(tracklets.boxes).any():  # these are no tracker's every box
-            return np.zeros(len(person), bool)
-        track = np.bincount(tracklets.track, tracklets.weight) * c.VIEW
-        lasting = track[tracklets.track] >= min(
-            c.FLICKER, np.quantile(track[track > 0], c.USUAL_QUANTILE) / 4
-        )
-        seconds = np.bincount(person, tracklets.weight * lasting, len(person)) * c.VIEW
-        return seconds < min(
-            c.SCRAP, c.SCRAP_SHARE * np.quantile(seconds[seconds > 0], c.USUAL_QUANTILE)
-        )
 
     def _continuations(self, looks: Floats) -> tuple[Ints, Ints, Array]:
         """The pairs of which the second may carry on from the first, and the odds of that."""
