@@ -40,7 +40,7 @@ def run(count, people):
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(
         f"{count:,} tracks of {people or -(-count // 3):,} people: {found:,} found; calibrate "
-        f"{middle - start:.1f} s, cluster {time.perf_counter() - middle:.2f} s; {peak:.2f} GB so far"
+        f"{middle - start:.1f} s, cluster {time.perf_counter() - middle:.2f} s; {peak:.2f} GB"
     )
 
 

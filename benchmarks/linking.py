@@ -67,17 +67,22 @@ def ward(args):
     cases = {
         "35 people, who all return": (online, {}, {}),
         "The same at false_accept=0.03": (online, {}, {"false_accept": 0.03}),
-        "The same at false_accept=0.3": (online, {}, {"false_accept": 0.3}),
         "10 people": (online, {"people": 10}, {}),
-        "20 people": (online, {"people": 20}, {}),
         "35 people, of whom a fifth return": (online, {"returning": 0.2}, {}),
         "35 people, each seen twice by one camera": (online, {"returning": 0, "cut": True}, {}),
         "Offline, 35 people, who all return": (cluster, {}, {}),
         "Offline, a fifth return": (cluster, {"returning": 0.2}, {}),
     }
     rows, kept = [[name] for name in cases], []
+    accepted = {rate: [rate] for rate in (0.01, 0.05, 0.2)}
     for how in ("default", "calibrated"):
         unseen = list(trials(args, "ward", how))
+        rng = np.random.default_rng(args.seed)
+        for rate, cells in accepted.items():
+            crowds = [(t.model, replay(t, rng, returning=0)[0]) for t in unseen * ORDERS]
+            for link in (online, cluster):
+                ids = [len(set(link(*crowd, false_accept=rate))) for crowd in crowds]
+                cells.append(f"{1 - np.mean(ids) / 35:.3f}")
         kept.append(f"{np.mean([inherited(trial) for trial in unseen]):.1%}")
         for row, (link, crowd, settings) in zip(rows, cases.values(), strict=True):
             rng, total = np.random.default_rng(args.seed), np.zeros(3)
@@ -86,6 +91,8 @@ def ward(args):
                 total += pair_counts(link(trial.model, tracks, **settings), truth)
             row += [f"{total[0] / total[1]:.1%}", f"{total[0] / total[2]:.1%}"]
     print_table(["Replay", "Fitted: precision", "Recall", "Calibrated: precision", "Recall"], rows)
+    header = ["`false_accept`", "Fitted: live", "Offline", "Calibrated: live", "Offline"]
+    print_table(header, accepted.values())
     print_table(["Jumps that keep the old id, fitted", "Calibrated"], [kept])
 
 

@@ -5,12 +5,14 @@ import io
 import tempfile
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from unseen import DATA, options, print_table
 
 import selfreid
 from selfreid.cli import main
+from selfreid.identities import constants
 from selfreid.io.recordings import Recording, mot
 
 FILES = [
@@ -22,6 +24,14 @@ FILES = [
     "tud_campus/tracks/frcnn_sort.txt",
     "eth_sunnyday/tracks/frcnn_sort.txt",
 ]
+
+# The constants that take each kind of evidence away.
+WITHOUT = {
+    "Motion": {"NEARBY": -99},
+    "The tracker's opinion": {"UNBROKEN": -99, "RESUMED": -99},
+    "Sudden changes of look": {"CHANGE": -99, "JUMP": -99},
+    "Occlusion": {"OCCLUDED_IOU": 1, "ODD_SHAPE": 99},
+}
 
 
 def command(name, tracks, *words):
@@ -63,10 +73,19 @@ def row(tracks):
     return [tracks.relative_to(DATA), answers.true_people, *cells, f"{pending:.0%}"]
 
 
+def without(name, files):
+    with mock.patch.multiple(constants, **WITHOUT[name]):
+        return [name, *(f"{100 * linked(tracks).idf1:.1f}" for tracks in files)]
+
+
 if __name__ == "__main__":
     parser = options(__doc__)
     parser.add_argument("--only", default="", help="the files whose names have this in them")
     warnings.filterwarnings("ignore", ".*ground truth marks")
     only = parser.parse_args().only
     header = ["Tracks", "People", "Tracker alone", "`link`", "`link --model`", "Live", "Pending"]
-    print_table(header, [row(DATA / name) for name in FILES if only in name])
+    files = [DATA / name for name in FILES if only in name]
+    print_table(header, [row(tracks) for tracks in files])
+    real = [tracks for tracks in files if tracks.stem.startswith(("frcnn", "mog2"))]
+    header = ["Without", *(f"{tracks.parts[-3]} {tracks.stem}" for tracks in real)]
+    print_table(header, [without(name, real) for name in WITHOUT])

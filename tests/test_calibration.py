@@ -3,6 +3,7 @@ import pytest
 
 import selfreid
 from selfreid import Model, calibrate, synthetic
+from selfreid.identities import Track, cluster
 from selfreid.state import state
 
 
@@ -78,3 +79,22 @@ def test_bad_tracks_are_named(arguments, message):
 def test_on_ward_it_beats_camera_means_alone(real_data):
     data = selfreid.Dataset.open(real_data("ward"))
     assert selfreid.evaluate(Model(), data, trials=1, train="tracks", unit="track").rank(1) > 0.91
+
+
+@pytest.mark.parametrize("cameras", [16, 100])
+def test_groups_stay_people_when_most_cameras_share_nobody(cameras):
+    rng, people = np.random.default_rng(0), 5 * cameras
+    camera = np.ravel([rng.permutation(cameras)[:3] for _ in range(people)]).repeat(3)
+    person = np.arange(people).repeat(9)
+    rows = rng.normal(size=(people, 64))[person] + 0.4 * rng.normal(size=(len(person), 64))
+    ids = rng.permutation(3 * people).repeat(3)
+    model = calibrate(rows, ids, camera, person * 60 + camera, model=Model(descriptor=None))
+    assert 0.95 * people <= model.report["people"] <= 1.2 * people
+
+
+@pytest.mark.parametrize("ids", [[1, 1, 1, 1], [1, 2, 3, 4], [1, 1, 2, 2], [1, -1, -1, -1]])
+def test_little_evidence_gives_cautious_answers(ids):
+    model = calibrate(synthetic.people(2)[0], ids, "a", [0, 1, 50, 51], color="rgb")
+    rows = model.embed(synthetic.people(6, 1, seed=1)[0], color="rgb", camera="a")
+    tracks = [Track("a", row, 100 * i, 100 * i) for i, row in enumerate(rows)]
+    assert len(set(cluster(model, tracks))) >= 5

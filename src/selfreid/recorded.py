@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from selfreid.identities.routes import Routes
 from selfreid.identities.track_sample import STEP
 from selfreid.identities.tracklets import NOBODY, Tracklets, cut, split_at_gaps
 from selfreid.io.images import as_crops
-from selfreid.io.recordings import Recording, mot
+from selfreid.io.recordings import mot
 from selfreid.learning.groups import averaging, numbered, turns
 from selfreid.learning.training_set import MAX_ROWS, describe, of_rows, warn_if_grey
 from selfreid.model import Model
@@ -34,6 +34,18 @@ FEWEST_PER_TRACKLET = 3  # crops that are read, however long the footage
 _Looks: TypeAlias = "tuple[Timeline, Ints, Floats, Array | None, Evidence]"
 
 
+class Source(Protocol):
+    """What is needed of a `Recording`."""
+
+    camera: str
+    boxes: mot.Tracks
+    track_timeout: float
+
+    def times(self) -> Array: ...
+
+    def crops(self, rows: Ints, size: tuple[int, int]) -> Iterator[tuple[Ints, Bytes]]: ...
+
+
 class Batch(NamedTuple):
     """Crops (n, h, w, 3) in RGB of one camera, in order of time, and their rows of the boxes."""
 
@@ -45,7 +57,7 @@ class Batch(NamedTuple):
 class Recorded:
     """The boxes of some recordings that have a track id, one camera after another."""
 
-    def __init__(self, recordings: Sequence[Recording], workers: int = 1) -> None:
+    def __init__(self, recordings: Sequence[Source], workers: int = 1) -> None:
         self.recordings, self._workers = recordings, workers
         self.cameras = [one.camera for one in recordings]
         own = [np.flatnonzero(one.boxes.ids != mot.NO_TRACK) for one in recordings]
@@ -74,7 +86,7 @@ class Recorded:
     def named(self, row: int) -> dict[str, str | int]:
         """A box's camera and track, as the user calls them."""
         one = self.recordings[self.boxes.camera[row]]
-        return {"camera": one.camera, "track": one.own_id(self.own_rows[row])}
+        return {"camera": one.camera, "track": one.boxes.own_id(self.own_rows[row])}
 
     def batches(self, size: tuple[int, int], wanted: Ints | None = None) -> Iterator[Batch]:
         """The crops of rising rows: by default those that stand for the tracklets."""

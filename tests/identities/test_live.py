@@ -380,3 +380,46 @@ def test_an_unfitted_or_refitted_model_is_refused(model, crowd):
     people.model.fit(crowd([0, 0, 1, 1]), [0, 0, 1, 1])
     with pytest.raises(ValueError, match="refitted"):
         people.update([], [], camera="a", time=0)
+
+
+def test_a_sighting_has_a_confidence_and_still_unpacks_as_three(people, visit):
+    first, again = visit(people, 0, "a", 0), visit(people, 0, "b", 60)
+    person, status, _ = again
+    assert (person, status) == (first.person, "matched")
+    assert pickle.loads(pickle.dumps(again)).confidence == again.confidence > 0.9
+
+
+def test_a_pair_who_always_overlap_are_both_named(people, walk):
+    a, b = walk(people, {1: 0, 2: 1}, "a", 0, boxes=[[0, 0, 64, 128], [20, 0, 84, 128]])[-1]
+    assert None is not a.person != b.person is not None
+
+
+def test_duplicates_and_flickers_are_not_people(people, walk):
+    box = [0, 0, 64, 128]
+    walk(people, {1: 0}, "a", 0, frames=20, boxes=[box])
+    seen = walk(people, {1: 0, 2: 0}, "a", 4, frames=20, boxes=[box, [4, 0, 68, 120]])
+    assert {twin.status for _, twin in seen} == {"pending"}
+    walk(people, {3: 1}, "a", 10, frames=2, boxes=[[300, 0, 364, 128]])
+    people.expire(60)
+    assert list(people) == [seen[-1][0].person]
+
+
+def test_a_short_track_that_times_out_is_remembered(people, walk, visit):
+    walk(people, {1: 0}, "a", 0, frames=2)
+    people.expire(60)
+    assert visit(people, 0, "b", 100).status == "matched"
+
+
+def test_end_track_just_after_a_switch_gives_the_new_person(people, walk, visit):
+    other = visit(people, 1, "b", 0).person
+    walk(people, {1: 0}, "a", 10)
+    walk(people, {1: 1}, "a", 12, frames=1)
+    assert people.end_track(1, camera="a").person == other
+
+
+def test_ids_of_64_bits_are_exact_and_the_largest_is_no_track(people, crowd):
+    rows, ids = people.model.embed(crowd([0, 1, 2]), camera="a"), [2**63, 2**63 + 1, 2**64 - 1]
+    for time in range(4):
+        seen = people.update(rows, np.array(ids, np.uint64), camera="a", time=time)
+    assert [s.status for s in seen] == ["new", "new", "pending"]
+    assert {s.status for s in people.update(rows, None, camera="a", time=5)} == {"pending"}

@@ -2,11 +2,23 @@
 
 import argparse
 import copy
+from collections.abc import Iterator
+
+import numpy as np
 
 from selfreid import synthetic
+from selfreid.arrays import Array, Bytes, Ints
 from selfreid.cli import common, sheet
 from selfreid.evaluation import score
+from selfreid.evaluation.tracking import TrackScores, score_tracks
+from selfreid.identities.constants import TRACK_GAP
+from selfreid.identities.evidence import Limit
+from selfreid.identities.routes import Routes
+from selfreid.io.images import as_crops
+from selfreid.io.recordings import mot
 from selfreid.model import Model
+from selfreid.recorded import Recorded
+from selfreid.synthetic.sites import FPS, Camera
 
 TRAINING, TESTING = 150, 150
 _SHOWN_PROBES, _SHOWN_MATCHES = 6, 8
@@ -57,11 +69,50 @@ def run(args: argparse.Namespace) -> None:
     title = "Synthetic people: each probe, then its nearest from another camera. Green is right."
     sheet.write(args.picture, rows, title)
 
+    site = synthetic.site(seed=args.seed)
+    tracks, found = sum(len(np.unique(camera.tracks[:, 1])) for camera in site), linked(site)
+
     lines = [[stage, *(f"{x:.1%}" for x in rates.values())] for stage, rates in scores.items()]
     text = (
         f"Synthetic people, drawn for two cameras with different light: {TRAINING} to learn from, "
         f"{TESTING} others to find.\n\n{common.table(['', 'rank-1', 'rank-5', 'mAP'], lines)}\n\n"
+        f"Then {found.true_people} walked past {len(site)} cameras, whose faulty tracker gave "
+        f"{tracks} tracks.\nWith no labels, link made them "
+        f"{found.people} people: IDF1 {found.idf1:.1%}.\n\n"
         f"Wrote {args.picture}. Drawings are easy: for real accuracy, run selfreid evaluate."
     )
     fields = {stage.replace(" ", "_"): rates for stage, rates in scores.items()}
+    fields["linked"] = {"tracks": tracks, "people": found.people, "idf1": found.idf1}
     common.report(args, {"synthetic": True, **fields, "picture": args.picture}, text)
+
+
+def linked(site: list[Camera]) -> TrackScores:
+    """What ``link`` and ``score`` give for a synthetic site."""
+    recorded = Recorded([_Drawn(str(number), camera) for number, camera in enumerate(site)])
+    people, results = recorded.people(None, Limit(), Routes()), {}
+    for number, camera in enumerate(site):
+        result = camera.tracks.copy()
+        result[:, 1] = people[recorded.boxes.camera == number]
+        results[number] = result, camera.truth
+    return score_tracks(results)
+
+
+class _Drawn:
+    """A synthetic camera as a recording."""
+
+    def __init__(self, name: str, camera: Camera) -> None:
+        rows, self._frames = camera.tracks, camera.frames
+        boxes = (rows[:, 2:] - np.array([1, 1, 0, 0])).astype(np.float32)
+        self.camera, self.track_timeout = name, TRACK_GAP
+        self.boxes = mot.Tracks(name, 1, rows[:, 0] - 1, rows[:, 1], boxes, rows)
+
+    def times(self) -> Array:
+        return self.boxes.frames / FPS
+
+    def crops(self, rows: Ints, size: tuple[int, int]) -> Iterator[tuple[Ints, Bytes]]:
+        positions = np.unique(self.boxes.frames[rows])
+        for position, frame in zip(positions, self._frames(positions), strict=True):
+            here = rows[self.boxes.frames[rows] == position]
+            crops = as_crops(frame, self.boxes.boxes[here], color="rgb", box_format="xywh")
+            planes, usable = crops.resized(0, len(here), size)
+            yield here[usable], np.moveaxis(planes[usable], 1, -1)

@@ -22,7 +22,7 @@ CHANGE, CHANGE_CROPS = (
 SEPARATION, SEPARATION_RANGE = 3.0, (2.5, 8.0)  # of one person's tracklets: assumed, and believed
 SELECTION = 1.1  # by which tracklets that were joined for being alike overstate that
 HELD_SELECTION = 0.4  # the same, under a metric that never saw them
-HUB_PEOPLE = 100  # with so many people, self-training makes half of the hubness correction
+HUB_PEOPLE = 60  # with so many people, self-training makes half of the hubness correction
 MODEL_HUB_PEOPLE = 25  # the same for a model's own
 UNSEEN = 0.005, 0.1  # for `Fisher.solve` in self-training: among few people, and among many
 
@@ -30,14 +30,14 @@ UNSEEN = 0.005, 0.1  # for `Fisher.solve` in self-training: among few people, an
 UNBROKEN = 3.0  # that a track goes on as the same person, with nobody near
 RESUMED = 3.0  # the same through an occlusion, less 1 for each second that it was lost
 NEARBY = 2.0  # that a tracklet is one that ended just where it begins
-REACH = 3.0  # the longest gap that motion is followed across
+REACH = 4.0  # the longest gap that motion is followed across
 PLACE_ERROR, PLACE_DRIFT = 0.2, 0.3  # of a predicted place: at once, and for each second more
 SIZE_ERROR = 0.15  # of the log of a box's height
 MOMENTUM = 0.7  # the share of their velocity that people keep while unseen
 JUMP, JUMP_SLOPE = 0.6, 15.0  # a `steadiness`, and the log-odds lost for each unit under it
 UNSTEADY = 3.0  # times its usual change, by which a look that varies much must change to be another
 CHANGING = -1.5  # the most that a gradual change of look counts against carrying on
-CROSSING = 0.5  # two who were seen apart for longer do not carry on from each other
+CROSSING = 2.0  # two who were seen apart for longer do not carry on from each other
 
 # Joining (site, and tracker)
 FALSE_ACCEPT = 0.2  # the default, at which a join needs even odds

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from selfreid.arrays import Array, Floats
+from selfreid.embedding.linkage import directions
 from selfreid.identities import constants as c
 from selfreid.identities.evidence import steadiness
 from selfreid.identities.sighting import Sighting
-from selfreid.identities.tracklets import FEWEST_CROPS, views
+from selfreid.identities.tracklets import FEWEST_CROPS, same_place, views
 
 _FADE = np.float32(0.7)  # of a track's recent look, with each crop
 _USUAL_OVER = 10  # crops, over which its usual likeness is averaged
@@ -49,6 +50,7 @@ class TrackState:
     weighed: float = -np.inf  # when its evidence last was
     person: int | None = None  # a slot of the memory
     founded: bool = False  # whether this segment is all that there is of that person
+    duplicate: bool = False  # whether it was last found to be a second box on someone
     sighting: Sighting | None = None
 
     @property
@@ -64,6 +66,11 @@ class TrackState:
     def odd(self, cosine: float) -> bool:
         """Whether a clear crop with this cosine to the recent ones looks like someone else."""
         return self.steps >= FEWEST_CROPS - 1 and steadiness(cosine, self.usual) < c.JUMP
+
+    def doubles(self, other: TrackState) -> bool:
+        """Whether it is where `other` is, and looks the same."""
+        looks = directions(np.array([self.piece, other.recent + other.piece]))
+        return bool(same_place(self.box, other.box) and looks.prod(axis=0).sum() > c.JUMP)
 
     def take(self, crop: Floats, cosine: float | None, occluded: bool) -> None:
         """Add a crop's direction. One that is occluded counts for little, and only while open."""

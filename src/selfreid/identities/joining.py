@@ -60,7 +60,7 @@ class Timeline:
         return Timeline(self.tracklets.take(which), self.cameras, timed=self.timed)
 
     def checked(self, evidence: Evidence, looks: Floats, bias: Array | None) -> Evidence:
-        """`evidence`, with the impostors of one camera as they are here, where people are together."""
+        """`evidence`, with one camera's impostors as those seen together here show them."""
         known, track = evidence.appearance, self.tracklets.track
         lift = np.zeros(len(looks)) if bias is None else known.hubness / 2 * bias
         found = appearance.seen_together(self.tracklets, looks, lift, track, self.together)

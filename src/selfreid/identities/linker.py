@@ -19,7 +19,7 @@ from selfreid.identities.following import TrackState
 from selfreid.identities.memory import Memory
 from selfreid.identities.routes import Routes
 from selfreid.identities.sighting import PENDING, UNUSABLE, Sighting
-from selfreid.identities.tracklets import FEWEST_CROPS, centres, same_place
+from selfreid.identities.tracklets import FEWEST_CROPS, centres
 
 _NO_TRACK = int(UNCONFIRMED)
 _TRACKS_AT_ONCE = 128
@@ -100,6 +100,7 @@ class Linker:
         """End a track, and decide it on what there is. Unless `asked`, a scrap is nobody."""
         brief = track.last - track.start < (c.FLICKER if track.previous is None else c.REFOUNDING)
         scrap = brief and bool(np.isfinite(track.box[0]) or track.previous is not None)
+        scrap |= track.duplicate
         if track.open and track.crops:
             self._decide([track], [], track.last, final=True, enrol=asked or not scrap)
         del self.tracks[track.camera][track.name]
@@ -314,16 +315,10 @@ class Linker:
 
     def _is_new(self, track: TrackState, chance: float, present: list[TrackState]) -> bool:
         """Whether a track that matches nobody has shown that it is a person."""
-        if track.hidden and any(
-            other.person is not None
-            and same_place(track.box, other.box)
-            and (
-                directions(np.array([track.piece, other.recent + other.piece])).prod(0).sum()
-                > c.JUMP
-            )
-            for other in present
-        ):
-            return False  # a second box on someone
+        named = [other for other in present if other.person is not None] if track.hidden else []
+        track.duplicate = any(track.doubles(other) for other in named)
+        if track.duplicate:
+            return False
         if track.previous is not None:
             return self._ready(track, c.REFOUNDING)
         return self._ready(track, c.DOUBTING if chance < c.CONFIDENT else c.NAMING)
