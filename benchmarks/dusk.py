@@ -88,7 +88,11 @@ def mean(rows):
 
 def accepted(model, strangers, camera):
     """The share of strangers who are taken for an earlier one, by each way of asking."""
-    gallery, people, wrong = Gallery(model), Identities(model), np.zeros(len(RATES) + 2)
+    gallery, people, wrong = (
+        Gallery(model),
+        Identities(model, false_accept=0.1),
+        np.zeros(len(RATES) + 2),
+    )
     for number, rows in enumerate(strangers):
         wrong[:-2] += [gallery.identify(mean(rows), rate) != [None] for rate in RATES]
         gallery.add(mean(rows), number)
@@ -96,7 +100,7 @@ def accepted(model, strangers, camera):
             people.update([row], [number], camera=camera, time=20 * number + frame / 5)
         wrong[-2] += people.end_track(number, camera=camera).status == "matched"
     tracks = [Track(camera, rows, 20 * n, 20 * n + 2) for n, rows in enumerate(strangers)]
-    wrong[-1] = len(tracks) - len(set(cluster(model, tracks)))
+    wrong[-1] = len(tracks) - len(set(cluster(model, tracks, false_accept=0.1)))
     return wrong / (len(strangers) - 1)
 
 

@@ -11,9 +11,8 @@ import numpy as np
 
 from selfreid.arrays import Ints
 from selfreid.identities.counting import scraps
-from selfreid.identities.evidence import Evidence
 from selfreid.identities.joining import Joined, Timeline
-from selfreid.identities.measuring import learn_prior, measure_appearance, reported
+from selfreid.identities.measuring import measure_appearance, model_evidence, reported
 from selfreid.identities.self_training import self_train
 from selfreid.identities.track_sample import TrackSample
 from selfreid.learning.default import finish
@@ -86,7 +85,7 @@ def calibrate(
             spans=spans if timeline.timed else None,
         )
         looking = measure_appearance(held_out, timeline, joined, tracklet, guessed=True)
-        evidence = Evidence(looking, *learn_prior(timeline, joined, guessed=True))
+        evidence = model_evidence(looking, timeline, joined, guessed=True)
 
     report |= {"crops_seen": sample.seen, "rounds": guessed.rounds}
     report |= reported(evidence, timeline, joined) | _found(timeline, joined, report)

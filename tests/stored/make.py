@@ -62,9 +62,10 @@ def main(folder):
     vectors = crops[:, 8::8, 8].reshape(len(crops), -1).astype(np.float32)
     few = ids < KNOWN  # the paper's model grows with every training crop
     paper = Model.preset("paper", dim=4).fit(crops[few], ids[few], cameras[few], color="rgb")
+    times = 200.0 * ids + 110 * cameras
     cases = {
         "unfitted": (Model(), crops),
-        "default": (Model(dim=8).fit(crops, ids, cameras, color="rgb"), crops),
+        "default": (Model(dim=32).fit(crops, ids, cameras, color="rgb", times=times), crops),
         "paper": (paper, crops),
         "vectors": (
             Model(descriptor=None, dim=4, categories=2).fit(vectors, ids, cameras),

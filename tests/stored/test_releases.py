@@ -9,8 +9,9 @@ from stored import make
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/*/expected.npz"))
 
 
-def test_the_first_release_is_here():
-    assert sum(folder.parent.name == "0.1" for folder in FOLDERS) == 4
+@pytest.mark.parametrize("release", ["0.1", "0.2"])
+def test_each_format_is_here(release):
+    assert sum(folder.parent.name == release for folder in FOLDERS) == 4
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: f"{path.parent.name}-{path.name}")

@@ -1,4 +1,4 @@
-"""The distance between tracks, shared by linking and by the measuring of its thresholds.
+"""A track's mean, and the distance between tracks.
 
 A track is the direction of the mean of its rows. Two tracks are ``2 - 2 a.b`` apart, less a share
 of each one's bias, so that neither can win by resembling everyone. This is linear in each track, so
@@ -13,7 +13,7 @@ from selfreid._kernels import distance, follow
 from selfreid.arrays import Array, Floats, Ints
 from selfreid.embedding.space import Space
 
-BIAS_SHARE = np.array(0.75, np.float32)  # NumPy would convert a scalar in every call
+BIAS_SHARE = 0.75
 
 
 def directions(rows: Array) -> Floats:
@@ -23,18 +23,11 @@ def directions(rows: Array) -> Floats:
     return out
 
 
-def track_bias(space: Space, tracks: Floats) -> Floats:
-    """What each track takes off its distance to any other."""
-    bias = space.bias_of(tracks)
-    return np.zeros(len(tracks), np.float32) if bias is None else bias * BIAS_SHARE
-
-
-def track_distances(a: Floats, a_bias: Floats, b: Floats, b_bias: Floats) -> Floats:
-    """(n, m) distances between tracks, given their `track_bias`."""
+def cosines(a: Floats, b: Floats) -> Floats:
+    """(n, m) products of looks, with no BLAS. That of a row of zeros is -1."""
     out = np.empty((len(a), len(b)), np.float32)
-    distance.distances((a.shape[1], 0, True, 1.0), a, b, b_bias, out, 0, len(b))
-    out -= a_bias[:, None]
-    return out
+    distance.distances((a.shape[1], 0, True, 1.0), a, b, None, out, 0, len(b))
+    return np.maximum(1 - out / 2, -1)
 
 
 def track_sums(rows: Floats, tracks: Ints, count: int) -> Array:

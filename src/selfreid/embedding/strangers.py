@@ -18,7 +18,7 @@ from selfreid.io.storage import Stored
 KNOTS = 8
 REACH = 1000  # how many times rarer than one in all the measured pairs a rate per key may be
 SEARCHED = ("crops, one camera", "crops, two cameras", "means, one camera", "means, two cameras")
-LINKED = ("tracks, one camera", "tracks, two cameras")
+LINKED = ("tracks, one camera", "tracks, two cameras")  # in models of format 1
 
 
 class Tail(NamedTuple):
@@ -47,7 +47,7 @@ class Tail(NamedTuple):
 class Strangers:
     """Turns a rate of false accepts into a distance.
 
-    `tails` has those cases of `SEARCHED` and `LINKED` that the training set could show. They rest
+    `tails` has those cases of `SEARCHED` that the training set could show. They rest
     on `pairs` pairs of tracks. One person's n entries resemble each other, so they give a stranger
     only ``n ** growth`` chances.
     """
@@ -109,7 +109,6 @@ class Strangers:
             and 0 <= growth <= 1
             and all(type(name) is str for name in cases)
             and set(cases) & set(SEARCHED)
-            and set(cases) & set(LINKED)
             and all(row[1] > 1 and row[2] >= 0 for row in rows),
             "its stranger thresholds are out of range",
         )

@@ -17,8 +17,8 @@ from selfreid.identities import constants as c
 from selfreid.identities.tracklets import Together, Tracklets
 
 _PAIRS = 30_000  # sampled of each kind
-# Quantiles of impostors, with those of a standard normal distribution.
-_TAIL, _DEEP = (0.975, 1.96), (0.985, 2.17)
+_TAIL = 0.025  # the share of impostors at which a normal tail is matched to theirs
+_DEEP, _DEEP_PAIRS = (0.0005, 0.015), 12  # a smaller one, if that leaves so many pairs beyond it
 _HEAVIEST_TAIL = 1.5  # times the core's spread. Past that, it is made of people not yet joined
 _ENOUGH = 30  # independent pairs, to measure impostors by
 _HALF_TRUSTED = 12  # the same, against what a model has measured
@@ -84,6 +84,8 @@ class Appearance(NamedTuple):
             likeness, count = genuine[kind]
             found = (np.mean(likeness) - mean) / spread - selection if count else 0
             separation = (found * count + usual * _PRIOR_PAIRS) / (count + _PRIOR_PAIRS)
+            if kind and genuine[0].independent and not count:
+                mean += c.NO_RETURNS * spread
             rows.append((mean, spread, usual := float(np.clip(separation, *c.SEPARATION_RANGE))))
         return cls(hubness, *zip(*rows, strict=True))
 
@@ -113,7 +115,7 @@ def sample(
     preferred where there are enough.
     """
     rng, camera, count = np.random.default_rng(0), tracklets.camera, len(person)
-    first = rng.choice(count, min(_PAIRS, 20 * count), p=tracklets.weight / tracklets.weight.sum())
+    first = rng.choice(count, min(_PAIRS, 60 * count), p=tracklets.weight / tracklets.weight.sum())
 
     def partners(group: Ints) -> Ints:
         order = np.argsort(group, kind="stable")
@@ -165,15 +167,19 @@ def _sample(looks: Floats, lift: Array, i: Ints, j: Ints, unit: Ints) -> Sample:
 
 def _normal(impostors: Sample, held_out: bool) -> tuple[float, float]:
     """The normal distribution with the impostors' median and high tail. Few give a wide one."""
+    from statistics import NormalDist  # slow to import, and loading a model does without it
+
     likeness, count = impostors
     assumed = Appearance()
     if not count:
         return assumed.mean[0], assumed.spread[0]
-    low, mean, high, tail, deep = np.quantile(likeness, [0.16, 0.5, 0.84, _TAIL[0], _DEEP[0]])
+    shares = _TAIL, float(np.clip(_DEEP_PAIRS / count, *_DEEP))
+    low, mean, high, tail, deep = np.quantile(likeness, [0.16, 0.5, 0.84, *(1 - s for s in shares)])
+    usual_tail, usual_deep = (-NormalDist().inv_cdf(share) for share in shares)
     core = (high - low) / 2
-    spread = np.clip((tail - mean) / _TAIL[1], core, _HEAVIEST_TAIL * core)
+    spread = np.clip((tail - mean) / usual_tail, core, _HEAVIEST_TAIL * core)
     if held_out and count >= _ENOUGH:  # the tail may be light, since no cosine is over 1
-        spread = min(spread, (deep - mean) / _DEEP[1])
+        spread = min(spread, (deep - mean) / usual_deep)
     variance = (count * spread**2 + _PRIOR_PAIRS * assumed.spread[0] ** 2) / (count + _PRIOR_PAIRS)
     return float(mean), max(float(np.sqrt(variance)), 0.01)
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.embedding import light
-from selfreid.embedding.linkage import directions, track_distances
+from selfreid.embedding.linkage import cosines, directions
 from selfreid.identities import constants as c
-from selfreid.identities.evidence import Evidence, Limit, Pairs, continuation, steadiness
+from selfreid.identities.evidence import Evidence, Limit, Pairs, continuation
 from selfreid.identities.following import TrackState
 from selfreid.identities.memory import Memory
 from selfreid.identities.routes import Rules
@@ -62,8 +62,7 @@ def claims(
     """
     tracks, appearance = probes.tracks, evidence.appearance
     live = (memory.owner >= 0) & (memory.last[memory.owner] >= oldest)
-    cosine = 1 - track_distances(probes.looks, 0 * probes.bias, memory.looks, 0 * memory.bias) / 2
-    cosine = np.maximum(cosine, -1)  # an empty row is at no distance
+    cosine = cosines(probes.looks, memory.looks)
     rows = _shortlist(
         np.where(live, cosine + appearance.hubness / 2 * memory.bias, -9), live, memory
     )
@@ -96,7 +95,7 @@ def claims(
         rates,
         carried,
         carried * (occluded < 0.5),
-        live.sum() - (live[rows] & ~free).sum(axis=1, keepdims=True),
+        c.CROWD + live.sum() - (live[rows] & ~free).sum(axis=1, keepdims=True),
         rates.sum(axis=1, keepdims=True),
         light.penalty(light.marks(probes.looks)[:, None], light.marks(memory.looks)[rows])
         if evidence.marked
@@ -148,7 +147,7 @@ def _continuing(probes: Probes, visits: Array, near: Bools, person: Ints, cosine
         if track.before is not None:
             along = float((directions(track.before[None])[0] * probes.looks[k]).sum())
             own = (i == k) & (person[at[:2]] == track.previous)
-            likeness[own] = steadiness(along, track.usual)
+            likeness[own] = track.steadiness(along)
     found = continuation(a._replace(velocity=ended["velocity"][:, None]), b, follows, likeness)
     np.maximum.at(odds, at[:2], found)
     return odds

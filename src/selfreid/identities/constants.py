@@ -22,6 +22,7 @@ CHANGE, CHANGE_CROPS = (
 SEPARATION, SEPARATION_RANGE = 3.0, (2.5, 8.0)  # of one person's tracklets: assumed, and believed
 SELECTION = 1.1  # by which tracklets that were joined for being alike overstate that
 HELD_SELECTION = 0.4  # the same, under a metric that never saw them
+NO_RETURNS = 0.5  # more that is asked of a return to one camera, if none was ever seen
 HUB_PEOPLE = 60  # with so many people, self-training makes half of the hubness correction
 MODEL_HUB_PEOPLE = 25  # the same for a model's own
 UNSEEN = 0.005, 0.1  # for `Fisher.solve` in self-training: among few people, and among many
@@ -43,6 +44,7 @@ CROSSING = 2.0  # two who were seen apart for longer do not carry on from each o
 FALSE_ACCEPT = 0.2  # the default, at which a join needs even odds
 RETURNING, RETURNING_RANGE = 0.5, (0.15, 2.0)  # the odds that someone has been seen before
 MISSED = 1.4  # log-odds by which guessed people understate the priors of a large site
+MOST_VISITS = 2  # of a person, by which a finished model's prior is raised
 SURE = 5.0  # log-odds at which a join need not wait for rivals
 EXPLORING = -0.5  # log-odds at which self-training tries a join
 ADOPTING = -3.0  # log-odds at which a scrap joins a person
@@ -59,6 +61,8 @@ FLICKER = 0.4  # a shorter track is not time in view
 FIXTURE, STILL = 30.0, 0.03  # what is in view so long, and strays less than this, is no person
 
 # Live (tracker)
+CROWD = 3  # counted with the people remembered, or the first few would be joined too freely
+WARY = 0.18  # taken off a track's `steadiness`, since a missed jump cannot be mended later
 NAMING = 0.15  # the least wait before a track that is in doubt, or new, is named
 DOUBTING = 1.0  # the same for a new person who may be someone known
 REFOUNDING = 1.5  # and for one whose track was someone else's

@@ -116,13 +116,12 @@ class Evidence(NamedTuple):
     def of_strangers(cls, strangers: Strangers) -> Evidence:
         """For a model of format 1, which measured only the distances between impostors."""
         linked = [strangers.tails[case] for case in LINKED if case in strangers.tails]
+        if not linked:
+            return cls()
         tails = linked[-1], linked[0]
         middle, near = (np.array([t.at(-math.log(p)) for t in tails]) for p in (0.5, 0.003))
         mean, spread = 1 - middle / 2, np.maximum((middle - near) / 2 / 2.75, 0.01)
-        return cls(
-            Appearance(float(BIAS_SHARE), (mean[0], mean[1]), (spread[0], spread[1])),
-            returning=c.RETURNING_RANGE[0],
-        )
+        return cls(Appearance(BIAS_SHARE, (mean[0], mean[1]), (spread[0], spread[1])))
 
     def fields(self) -> dict[str, Any]:
         return self.transits.fields()

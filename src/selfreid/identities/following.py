@@ -63,9 +63,12 @@ class TrackState:
         length = c.FOUNDING if self.open and self.founded else c.PIECE
         return self.crops >= FEWEST_CROPS and self.last - self.piece_start >= length
 
+    def steadiness(self, cosine: float) -> float:
+        return float(steadiness(cosine, self.usual)) - c.WARY
+
     def odd(self, cosine: float) -> bool:
         """Whether a clear crop with this cosine to the recent ones looks like someone else."""
-        return self.steps >= FEWEST_CROPS - 1 and steadiness(cosine, self.usual) < c.JUMP
+        return self.steps >= FEWEST_CROPS - 1 and self.steadiness(cosine) < c.JUMP
 
     def doubles(self, other: TrackState) -> bool:
         """Whether it is where `other` is, and looks the same."""

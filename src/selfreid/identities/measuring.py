@@ -43,6 +43,20 @@ def learn_prior(timeline: Timeline, joined: Joined, guessed: bool) -> tuple[Tran
     return transits._replace(rates=rates), float(min(returning * missed, most))
 
 
+def model_evidence(
+    looking: Appearance, timeline: Timeline, joined: Joined, guessed: bool
+) -> Evidence:
+    """For a finished model, whose first candidates are single visits and not whole people.
+
+    Each visit has as many times more partners as a person has visits. Guessed people with times
+    have had that made up to them already.
+    """
+    transits, returning = learn_prior(timeline, joined, guessed)
+    if not (guessed and timeline.timed):
+        returning *= min((joined.visit.max() + 1) / (joined.person.max() + 1), c.MOST_VISITS)
+    return Evidence(looking, transits, float(returning))
+
+
 def measure_appearance(
     held_out: list[HeldOut], timeline: Timeline, joined: Joined, tracklet: Ints, guessed: bool
 ) -> Appearance:
@@ -88,7 +102,7 @@ def labelled_evidence(
     tracks = Tracklets.of(training.camera[first], every, np.zeros(len(first)))
     own = Timeline(tracks, (), timed=False), Joined(every, training.person[first])
     looking = measure_appearance(held_out, *own, training.track, guessed=False)
-    evidence = Evidence(looking, *learn_prior(*(visits or own), guessed=False))
+    evidence = model_evidence(looking, *(visits or own), guessed=False)
     return evidence, reported(evidence, *(visits or own))
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints
-from selfreid.embedding.linkage import directions, track_bias, track_distances, track_means
-from selfreid.embedding.strangers import KNOTS, LINKED, SEARCHED, Strangers, Tail
-from selfreid.learning.groups import averaging, fair_sample, numbered
+from selfreid.embedding.linkage import track_means
+from selfreid.embedding.strangers import KNOTS, SEARCHED, Strangers, Tail
+from selfreid.learning.groups import fair_sample, numbered
 from selfreid.learning.ranking import HeldOut
 from selfreid.learning.training_set import TrainingSet
 
@@ -57,7 +57,7 @@ def measure_strangers(
     gain = GAIN * AMPLE_PEOPLE / (AMPLE_PEOPLE + training.person.max()) if ours else 0.0
     counts = {case: sum(part.pairs for part in parts) for case, parts in samples.items()}
     tails = {case: _fit(samples[case], n, gain) for case, n in counts.items() if n >= MIN_PAIRS}
-    pairs = sum(counts.get(case, 0) for case in LINKED)
+    pairs = sum(counts.get(case, 0) for case in SEARCHED[:2])
     if not tails:
         return None
     growth = max(float(np.mean([fold.growth() for fold in folds])), LEAST_GROWTH)
@@ -87,15 +87,11 @@ class _Fold:
         self.means = track_means(self.space, self.crops, self.track)
         some = fair_sample(self.track, MAX_ROWS, 0)
         self.searched, self.searched_track = self._searched(self.crops[some]), self.track[some]
-        looks = directions(averaging(self.track) @ directions(self.crops[:, : self.space.width]))
-        bias = track_bias(self.space, looks)
-        self.linked, self.link_floor = track_distances(looks, bias, looks, bias), -2 * bias.mean()
 
     def samples(self) -> dict[str, _Sample]:
         every = np.arange(len(self.means))
         kinds = [
             (SEARCHED[:2], *self.searched, self.searched_track),
-            (LINKED, self.linked, self.link_floor, every),
         ]
         if len(self.means) < len(self.crops):
             kinds.append((SEARCHED[2:], *self._searched(self.means), every))
