@@ -423,3 +423,10 @@ def test_ids_of_64_bits_are_exact_and_the_largest_is_no_track(people, crowd):
         seen = people.update(rows, np.array(ids, np.uint64), camera="a", time=time)
     assert [s.status for s in seen] == ["new", "new", "pending"]
     assert {s.status for s in people.update(rows, None, camera="a", time=5)} == {"pending"}
+
+
+def test_more_cameras_than_a_model_may_have_are_refused(people):
+    for camera in range(1000):
+        people.update([], [], camera=camera, time=0)
+    with pytest.raises(ValueError, match="1,000 cameras"):
+        people.update([], [], camera="one more", time=0)

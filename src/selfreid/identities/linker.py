@@ -17,7 +17,7 @@ from selfreid.identities.company import Company
 from selfreid.identities.evidence import Evidence, Limit
 from selfreid.identities.following import TrackState
 from selfreid.identities.memory import Memory
-from selfreid.identities.routes import Routes
+from selfreid.identities.routes import Routes, check_cameras
 from selfreid.identities.sighting import PENDING, UNUSABLE, Sighting
 from selfreid.identities.tracklets import FEWEST_CROPS, centres
 
@@ -65,6 +65,7 @@ class Linker:
     def frame(self, frame: Frame) -> list[Sighting]:
         """Take in a frame, decide what can be decided, and say who each row is."""
         camera, timeout = frame.camera, self.spans.track_timeout
+        check_cameras(len(self.clocks.cameras) + (camera not in self.clocks.cameras))
         self.clocks.check(camera, frame.time, timeout)
         tracks, clock = self.tracks.setdefault(camera, {}), self.clocks.cameras.get(camera)
         latest, step = (clock.last, clock.step) if clock else (None, None)

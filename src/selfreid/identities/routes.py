@@ -8,10 +8,16 @@ from typing import Any
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Ints
+from selfreid.embedding.cameras import MAX_CAMERAS
 from selfreid.identities import constants as c
 from selfreid.identities.checks import duration, label
 from selfreid.identities.tracklets import Tracklets
 from selfreid.identities.transits import Transits
+
+
+def check_cameras(count: int) -> None:
+    if count > MAX_CAMERAS:
+        raise ValueError(f"linking takes at most {MAX_CAMERAS:,} cameras, not {count:,}")
 
 
 class Routes:
@@ -31,6 +37,7 @@ class Routes:
 
     def among(self, cameras: Sequence[str], learned: Transits) -> Rules:
         """The same for cameras that are numbered in this order."""
+        check_cameras(len(cameras))
         rules, number = Rules(len(cameras)), {name: i for i, name in enumerate(cameras)}
         for (a, b), (least, most) in self.transit.items():
             if a in number and b in number:

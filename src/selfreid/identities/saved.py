@@ -39,7 +39,7 @@ def restore(linker: Linker, stored: Stored) -> int | None:
     """Fill a new linker with what `contents` gave. Returns a look's width, if there is any."""
     cameras, last_id = stored.field("cameras", list), stored.field("last_id", int)
     stored.require(all(type(name) is str for name in cameras), "a camera's name is not text")
-    stored.require(len(set(cameras)) == len(cameras) <= 1000, "its cameras are not distinct")
+    stored.require(len(set(cameras)) == len(cameras), "its cameras are not distinct")
     stored.require(0 <= last_id < 1 << 62, "last_id is out of range")
     read = _read if stored.field("version", int) > 1 else _read_format_1
     owners, looks, bias, weights, seen, times = read(stored, linker.space.width)
