@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from selfreid.arrays import Array, Floats
+from selfreid.arrays import Array, Bools, Floats
 from selfreid.embedding.linkage import directions
 from selfreid.identities import constants as c
 from selfreid.identities.evidence import steadiness
 from selfreid.identities.sighting import Sighting
-from selfreid.identities.tracklets import FEWEST_CROPS, same_place, views
+from selfreid.identities.tracklets import FEWEST_CROPS, centres, same_place, views
 
 _FADE = np.float32(0.7)  # of a track's recent look, with each crop
 _USUAL_OVER = 10  # crops, over which its usual likeness is averaged
+
+
+class Frame(NamedTuple):
+    """Checked rows of one camera. `edges` are NaN where no boxes were given."""
+
+    camera: str
+    time: float
+    names: list[int | str]
+    looks: Floats
+    usable: Bools
+    occluded: Bools
+    edges: Array
 
 
 @dataclass(eq=False)
@@ -102,3 +115,16 @@ class TrackState:
         self.empty()
         self.recent[:], self.person, self.sighting = 0, None, None
         self.open, self.founded, self.start, self.waiting = True, False, self.last, self.last
+
+
+def compared(
+    tracks: list[TrackState], looks: Floats, edges: Array, time: float
+) -> tuple[list[float], Array]:
+    """Each new crop's cosine with its track's recent ones, and each track's new velocity."""
+    recent = directions(np.array([track.recent for track in tracks]))
+    cosines = np.einsum("ij,ij->i", recent, looks).tolist()
+    steps = np.array([[time - track.last] for track in tracks])
+    moved = centres(edges - np.array([track.box for track in tracks]))
+    speeds = np.array([track.velocity for track in tracks])
+    speeds += (np.where(np.isfinite(moved), moved, 0) - speeds * steps) / (abs(steps) + 0.5)
+    return cosines, speeds

@@ -93,30 +93,24 @@ class Timeline:
             i, j = rules.broken(visits.take(some), person[names[some]])
             return names[some[i]], names[some[j]]
 
-        partners = self._travel(groups, visits, evidence) / len(names)
+        join = partial(
+            groups.join,
+            evidence,
+            limit,
+            impurity=self.impurity,
+            partners=self._travel(groups, visits, evidence) / len(names),
+            veto=None if rules.free else veto,
+        )
         for _ in range(_SEARCHES):
             before = len(groups.names)
-            groups.join(
-                evidence,
-                limit,
-                impurity=self.impurity,
-                partners=partners,
-                veto=None if rules.free else veto,
-            )
+            join()
             if len(groups.names) > 0.98 * before:
                 break
             means, biases = groups.means()
             i, j = neighbours.alike(means, evidence.appearance.hubness / 2 * biases)
             groups.propose(groups.names[i], groups.names[j])
         if self.impurity and self.timed and limit:
-            groups.join(
-                evidence,
-                limit,
-                impurity=self.impurity,
-                partners=partners,
-                veto=None if rules.free else veto,
-                scraps=partial(scraps, self.tracklets),
-            )
+            join(scraps=partial(scraps, self.tracklets))
         return Joined(visit, _counted(groups.of))
 
     def _continuations(self, looks: Floats) -> tuple[Ints, Ints, Array]:

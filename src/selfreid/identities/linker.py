@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfreid.arrays import UNCONFIRMED, Array, Bools, Floats
+from selfreid.arrays import UNCONFIRMED, Array, Floats
 from selfreid.embedding.linkage import directions
 from selfreid.embedding.space import Space
 from selfreid.identities import constants as c
@@ -15,11 +15,11 @@ from selfreid.identities.candidates import Claims, Probes, claims, track_key
 from selfreid.identities.clocks import Clocks
 from selfreid.identities.company import Company
 from selfreid.identities.evidence import Evidence, Limit
-from selfreid.identities.following import TrackState
+from selfreid.identities.following import Frame, TrackState, compared
 from selfreid.identities.memory import Memory
 from selfreid.identities.routes import Routes, check_cameras
 from selfreid.identities.sighting import PENDING, UNUSABLE, Sighting
-from selfreid.identities.tracklets import FEWEST_CROPS, centres
+from selfreid.identities.tracklets import FEWEST_CROPS
 
 _NO_TRACK = int(UNCONFIRMED)
 _TRACKS_AT_ONCE = 128
@@ -32,18 +32,6 @@ class Spans(NamedTuple):
     track_timeout: float
     patience: float
     max_people: int
-
-
-class Frame(NamedTuple):
-    """Checked rows of one camera. `edges` are NaN where no boxes were given."""
-
-    camera: str
-    time: float
-    names: list[int | str]
-    looks: Floats
-    usable: Bools
-    occluded: Bools
-    edges: Array
 
 
 class Linker:
@@ -195,13 +183,7 @@ class Linker:
         if not rows:
             return seen
         present = [tracks[frame.names[row]] for row in rows]
-        recent = directions(np.array([track.recent for track in present]))
-        cosines = np.einsum("ij,ij->i", recent, frame.looks[rows]).tolist()
-        steps = np.array([[time - track.last] for track in present])
-        moved = centres(frame.edges[rows] - np.array([track.box for track in present]))
-        speeds = np.array([track.velocity for track in present])
-        speeds += (np.where(np.isfinite(moved), moved, 0) - speeds * steps) / (abs(steps) + 0.5)
-
+        cosines, speeds = compared(present, frame.looks[rows], frame.edges[rows], time)
         usable, occluded = frame.usable.tolist(), frame.occluded.tolist()
         for track, row, cosine, speed in zip(present, rows, cosines, speeds, strict=True):
             clear = usable[row] and not occluded[row]

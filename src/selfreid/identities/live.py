@@ -28,7 +28,8 @@ from selfreid.identities.clocks import check_seconds
 from selfreid.identities.constants import FALSE_ACCEPT, OCCLUDED_IOU
 from selfreid.identities.drift import Drift
 from selfreid.identities.evidence import Limit
-from selfreid.identities.linker import Frame, Linker, Spans
+from selfreid.identities.following import Frame
+from selfreid.identities.linker import Linker, Spans
 from selfreid.identities.routes import Routes
 from selfreid.identities.sighting import UNUSABLE, Sighting
 from selfreid.io import storage
