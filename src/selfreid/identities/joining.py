@@ -133,7 +133,8 @@ class Timeline:
         i, j = neighbours.alike(means, lift)
         if transits.cameras and self.timed:
             i, j = map(np.append, (i, j), neighbours.alike_in_time(means, lift, placed.start))
-        i, j = np.divmod(np.unique(np.minimum(i, j) * len(names) + np.maximum(i, j)), len(names))
+        keys = np.sort(np.minimum(i, j) * len(names) + np.maximum(i, j))  # `unique` would hash
+        i, j = np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(names))
         rates = transits.rate(placed.take(i), placed.take(j))
         groups.propose(names[i], names[j], transit=rates * visits.weight[i] * visits.weight[j])
         return transits.partners(placed)

@@ -12,12 +12,13 @@ NEAREST = 10
 _WINDOWS = (32, 192)  # visits either side in time, among which the nearest are taken
 _CELL = 1024  # looks, among which any two are compared
 _PROBED = 3  # cells that a look is compared with
+_ALL = 2 * _PROBED * _CELL  # looks, up to which all pairs are compared
 _ROWS = 256
 
 
 def alike(looks: Floats, lift: Array) -> tuple[Ints, Ints]:
     """Pairs of each look and those most like it. `lift` is what each adds to its likeness."""
-    return _nearest(looks, lift, _cells(looks))
+    return _nearest(looks, lift, _cells(looks), NEAREST if len(looks) <= _ALL else NEAREST // 2)
 
 
 def alike_across(looks: Floats, lift: Array, camera: Ints) -> tuple[Ints, Ints]:
@@ -41,10 +42,12 @@ def alike_in_time(looks: Floats, lift: Array, time: Array) -> tuple[Ints, Ints]:
     return _nearest(looks, lift, blocks)
 
 
-def _nearest(looks: Floats, lift: Array, blocks: Iterator[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
+def _nearest(
+    looks: Floats, lift: Array, blocks: Iterator[tuple[Ints, Ints]], most: int = NEAREST
+) -> tuple[Ints, Ints]:
     found = [(np.zeros(0, np.int64), np.zeros(0, np.int64))]
     for probes, members in blocks:
-        theirs, lifts, count = looks[members], lift[members], min(NEAREST + 1, len(members))
+        theirs, lifts, count = looks[members], lift[members], min(most + 1, len(members))
         for first in range(0, len(probes) if count else 0, _ROWS):
             rows = probes[first : first + _ROWS]
             likeness = looks[rows] @ theirs.T
@@ -58,7 +61,7 @@ def _nearest(looks: Floats, lift: Array, blocks: Iterator[tuple[Ints, Ints]]) ->
 def _cells(looks: Floats) -> Iterator[tuple[Ints, Ints]]:
     """Looks to search for, and those to search among: an inverted file, once there are many."""
     every = np.arange(len(looks))
-    if len(looks) <= 2 * _PROBED * _CELL:
+    if len(looks) <= _ALL:
         yield every, every
         return
     centres = looks[:: _CELL // 2].copy()

@@ -22,6 +22,8 @@ from selfreid.threads import blas_threads
 if TYPE_CHECKING:
     from selfreid.model import Model
 
+_NO_BOX = np.full((1, 4), np.nan, np.float32)
+
 
 class Track(NamedTuple):
     """Embeddings (m, dim) of some of a track's crops, and its first and last time in seconds.
@@ -61,7 +63,7 @@ def cluster(
             if end < start:
                 raise ValueError(f"end, {end}, is before its start, {start}")
             camera, rows = label(camera, "camera"), space.rows(embeddings, "embeddings", dim)
-            given = np.full((1, 4), np.nan, np.float32)
+            given = _NO_BOX
             if boxes is not None and len(boxes):
                 given = crop_boxes(
                     np.reshape(boxes, (-1, np.shape(boxes)[-1])), np.size(boxes) // 4, "xyxy"
