@@ -57,7 +57,7 @@ def adopt(
     embedder: Embedder,
     report: dict[str, Any],
     strangers: Strangers | None,
-    evidence: Evidence,
+    evidence: Evidence | None = None,
 ) -> Model:
     """Give `model` what a pipeline has learned."""
     fingerprint = embedder.fingerprint(model._settings.descriptor)

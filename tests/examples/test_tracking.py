@@ -26,7 +26,6 @@ def example(monkeypatch):
 
 
 def test_people_keep_their_ids_downstream_of_trackers(example, site, capsys):
-    pytest.importorskip("supervision")
     with_trackers = example("with_trackers", "trackers")
     words = [w for n in ("door", "hall") for w in (n, site / f"{n}.mp4", site / f"{n}.txt")]
     with_trackers.main(site / "site.npz", *words)
