@@ -41,7 +41,7 @@ def test_one_camera_an_hour_off(people, known, visit, error):
     assert len(caught) == 1 and list(people) == known
 
 
-@pytest.mark.parametrize("step", [-NOW, -3600, 3600])
+@pytest.mark.parametrize("step", [-NOW, -3600, -30, 3600])
 def test_a_clock_that_steps_while_someone_is_in_view(people, known, walk, visit, step):
     walk(people, {9: 0}, "a", NOW + 60)
     with pytest.warns(ClockWarning):

@@ -84,13 +84,18 @@ class Clocks:
             self.cameras[camera] = Clock(self.learned.get(camera, 0.0))
         clock, arrived = self.cameras[camera], system.monotonic()
         self.now = time - clock.offset if self.now is None else self.now
-        if clock.last is not None and abs(ahead := time - clock.offset - clock.last) > self._far:
-            waited = arrived - clock.arrived
-            if clock.before is not None and abs(time - clock.before - self.now) <= self._far:
+        ahead = 0.0 if clock.last is None else time - clock.offset - clock.last
+        if ahead > self._far or ahead < -2 * c.SKEW:  # frames may be lost, but not made again
+            waited, far = arrived - clock.arrived, abs(ahead) > self._far
+            if (
+                far
+                and clock.before is not None
+                and abs(time - clock.before - self.now) <= self._far
+            ):
                 clock.offset, clock.before = clock.before, None
             elif goes_on and (clock.step or self._far) < self._far / 10:
                 self._correct(camera, ahead - (clock.step or 0))
-            elif clock.paced > _REAL_TIME and abs(ahead - waited) > self._far:
+            elif clock.paced > _REAL_TIME and not 0 < ahead < waited + self._far:
                 self._correct(camera, ahead - waited)
         if (behind := self.now - (time - clock.offset)) > self._far:
             self._correct(camera, -behind - (clock.step or 0))
