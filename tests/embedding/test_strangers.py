@@ -3,6 +3,7 @@ import pytest
 
 import selfreid
 from selfreid.embedding.strangers import KNOTS, Tail
+from selfreid.learning import tails
 from selfreid.state import state
 
 
@@ -115,3 +116,13 @@ def test_thresholds_are_saved_with_the_model(tmp_path):
     np.savez(path, **arrays)
     with pytest.raises(ValueError, match="damaged"):
         selfreid.Model.load(path)
+
+
+def test_thresholds_are_measured_on_every_cameras_tracks(monkeypatch):
+    folds, make = [], tails._Fold
+    monkeypatch.setattr(tails, "MAX_ROWS", 30)
+    monkeypatch.setattr(tails, "_Fold", lambda *given: folds.append(make(*given)) or folds[-1])
+    rng, (camera, person, _) = np.random.default_rng(0), np.indices((4, 160, 2)).reshape(3, -1)
+    rows = rng.normal(size=(160, 32))[person] + 0.3 * rng.normal(size=(len(person), 32))
+    selfreid.calibrate(rows, person, camera, model=selfreid.Model(descriptor=None))
+    assert [set(fold.camera) for fold in folds] == [{0, 1, 2, 3}] * 4
