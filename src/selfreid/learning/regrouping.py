@@ -8,7 +8,7 @@ leading principal components of its people's means.
 from __future__ import annotations
 
 import numpy as np
-from scipy.linalg import cholesky, eigh, solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 
 from selfreid.arrays import Floats, Ints
 from selfreid.embedding.projection import Projection
@@ -59,7 +59,7 @@ class Regrouping:
             )
         basis = _orthonormal(basis)
         scores = between @ basis
-        share, turn = eigh(scores.T @ scores, driver="evd", check_finite=False)
+        share, turn = np.linalg.eigh(scores.T @ scores)
         self._axes, share = basis @ turn[:, ::-1], share[::-1][: self._width].clip(0, 0.999)
         weights = np.sqrt(share / (1 - (1 - unseen) * share))
         return self._means @ (self._axes[:, : self._width] * weights)
