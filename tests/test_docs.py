@@ -197,9 +197,8 @@ def test_the_api_page_has_every_public_signature(name):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_option_is_in_the_manual(command):
     import_module(f"selfreid.cli.{command}").add_arguments(parser := argparse.ArgumentParser())
-    pages = "".join((ROOT / "docs" / f"{p}.md").read_text() for p in ("commands", "recordings"))
     options = re.findall(r"(?<=[ \[])--?[a-z][a-z-]*", parser.format_usage())
-    assert [o for o in options if o != "-h" and not re.search(rf"{o}[` \n]", pages)] == []
+    assert [o for o in options if o != "-h" and not re.search(rf"{o}[` \n]", MANUAL)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

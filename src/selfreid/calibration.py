@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,12 @@ from selfreid.identities.joining import Joined, Timeline
 from selfreid.identities.measuring import measure_appearance, model_evidence, reported
 from selfreid.identities.self_training import self_train
 from selfreid.identities.track_sample import TrackSample
+from selfreid.identities.tracklets import Tracklets
 from selfreid.learning.default import finish
 from selfreid.learning.groups import fair_sample, numbered
+from selfreid.learning.ranking import HeldOut
 from selfreid.learning.reduction import reduce
+from selfreid.learning.training_set import TrainingSet
 from selfreid.learning.tuning import FEW_PEOPLE, Tuning, widths
 from selfreid.learning.unlearned import too_small, unlearned
 from selfreid.model import Model
@@ -28,6 +31,16 @@ from selfreid.threads import blas_threads
 # Guessed people would flatter whichever metric guessed them, so these are not cross-validated.
 RIDGE, UNSEEN = 0.25, 0.07
 PER_PERSON = 60  # crops, on average, that the final metric learns from
+
+
+class Calibrated(NamedTuple):
+    """The `rows` that taught a model, their guessed people and visits, and folds of those rows."""
+
+    model: Model
+    rows: Ints
+    person: Ints
+    visit: Ints
+    held_out: list[HeldOut]
 
 
 def calibrate(
@@ -61,35 +74,50 @@ def calibrate(
         sample.add(*_checked(batch), workers)
 
     with blas_threads(workers):
-        by_track, held = sample.finish()
-        guessed = self_train(held, np.arange(len(by_track)), by_track, bool(sample.timed), progress)
-        timeline, tracklet, joined = guessed.timeline, guessed.tracklet, guessed.joined
-        rows = _teaching(timeline, joined, tracklet, settings.seed)
-        tracklet = tracklet[rows]
-        training = replace(by_track.take(rows), person=numbered(joined.person[tracklet]))
-        people = int(training.person.max()) + 1
-        if too_small(training, settings) or people < 2:
-            reduced = unlearned(training)
-        else:
-            reduced = reduce(training, with_pieces=people < FEW_PEOPLE)
-        choices = widths(settings.descriptor is not None, settings.dim)
-        tuning = Tuning(RIDGE, choices[-1 if people < FEW_PEOPLE else 0], unseen=UNSEEN)
-        spans = np.column_stack([timeline.tracklets.start, timeline.tracklets.end])
-        embedder, report, strangers, held_out = finish(
-            reduced,
-            settings,
-            tuning,
-            thresholds,
-            progress,
-            tracks=tracklet,
-            spans=spans if timeline.timed else None,
-        )
-        looking = measure_appearance(held_out, timeline, joined, tracklet, guessed=True)
-        evidence = model_evidence(looking, timeline, joined, guessed=True)
+        learned = calibrated(model, *sample.finish(), bool(sample.timed), thresholds, progress)
+    state(model).report["crops_seen"] = sample.seen
+    return learned.model
 
-    report |= {"crops_seen": sample.seen, "rounds": guessed.rounds}
+
+def calibrated(
+    model: Model,
+    by_track: TrainingSet,
+    crops: Tracklets,
+    timed: bool,
+    thresholds: bool = True,
+    progress: bool | None = False,
+) -> Calibrated:
+    """Teach `model`, in place, from described `crops`: `by_track` has each track as a person."""
+    settings = state(model).settings
+    guessed = self_train(crops, np.arange(len(by_track)), by_track, timed, progress)
+    timeline, tracklet, joined = guessed.timeline, guessed.tracklet, guessed.joined
+    rows = _teaching(timeline, joined, tracklet, settings.seed)
+    tracklet = tracklet[rows]
+    training = replace(by_track.take(rows), person=numbered(joined.person[tracklet]))
+    people = int(training.person.max()) + 1
+    if too_small(training, settings) or people < 2:
+        reduced = unlearned(training)
+    else:
+        reduced = reduce(training, with_pieces=people < FEW_PEOPLE)
+    choices = widths(settings.descriptor is not None, settings.dim)
+    tuning = Tuning(RIDGE, choices[-1 if people < FEW_PEOPLE else 0], unseen=UNSEEN)
+    spans = np.column_stack([timeline.tracklets.start, timeline.tracklets.end])
+    embedder, report, strangers, held_out = finish(
+        reduced,
+        settings,
+        tuning,
+        thresholds,
+        progress,
+        tracks=tracklet,
+        spans=spans if timeline.timed else None,
+    )
+    looking = measure_appearance(held_out, timeline, joined, tracklet, guessed=True)
+    evidence = model_evidence(looking, timeline, joined, guessed=True)
+
+    report |= {"rounds": guessed.rounds}
     report |= reported(evidence, timeline, joined) | _found(timeline, joined, report)
-    return adopt(model, embedder, report, strangers, evidence)
+    adopt(model, embedder, report, strangers, evidence)
+    return Calibrated(model, rows, training.person, joined.visit[tracklet], held_out)
 
 
 def _teaching(timeline: Timeline, joined: Joined, tracklet: Ints, seed: int) -> Ints:

@@ -251,7 +251,7 @@ class Model:
         with _replacing:
             self._state = change(self._state)
 
-    def save(self, path: storage.Path) -> None:
+    def save(self, path: storage.Path | storage.InMemory) -> None:
         """Write the model atomically. No pixels are stored."""
         chosen, embedder, fingerprint, _, report, strangers, evidence = state(self)
         keywords = chosen._asdict()
@@ -266,7 +266,7 @@ class Model:
         storage.write(path, "model", fingerprint, fields, arrays)
 
     @classmethod
-    def load(cls, path: storage.Path) -> Model:
+    def load(cls, path: storage.Path | storage.InMemory) -> Model:
         """Read what `save` wrote."""
         stored = storage.Stored(path, "model")
         keywords = stored.field("settings", dict)

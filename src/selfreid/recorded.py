@@ -1,10 +1,10 @@
-"""Recordings as tracklets: which of their crops are read, and who each box is."""
+"""Recordings as tracklets: which of their crops are read, and how each tracklet looks."""
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,13 +12,11 @@ from selfreid.arrays import Array, Bytes, Floats, Ints
 from selfreid.embedding.descriptors import Descriptor
 from selfreid.embedding.linkage import directions
 from selfreid.identities.checks import evidence_of
-from selfreid.identities.counting import people_of_boxes
 from selfreid.identities.cutting import cut_at_changes
 from selfreid.identities.evidence import Evidence, Limit
 from selfreid.identities.joining import Timeline
-from selfreid.identities.routes import Routes
 from selfreid.identities.track_sample import STEP
-from selfreid.identities.tracklets import NOBODY, Tracklets, cut, split_at_gaps
+from selfreid.identities.tracklets import Tracklets, cut, split_at_gaps
 from selfreid.io.images import as_crops
 from selfreid.io.recordings import mot
 from selfreid.learning.groups import averaging, numbered, turns
@@ -30,8 +28,14 @@ from selfreid.threads import blas_threads
 FEWEST_PER_TRACKLET = 3  # crops that are read, however long the footage
 
 
-# The tracklets, each box's, their looks and biases, and the evidence to join them by.
-_Looks: TypeAlias = "tuple[Timeline, Ints, Floats, Array | None, Evidence]"
+class Looks(NamedTuple):
+    """The tracklets, each box's, their looks and biases, and the evidence to join them by."""
+
+    timeline: Timeline
+    tracklet: Ints
+    looks: Floats
+    bias: Array | None
+    evidence: Evidence
 
 
 class Source(Protocol):
@@ -58,7 +62,7 @@ class Recorded:
     """The boxes of some recordings that have a track id, one camera after another."""
 
     def __init__(self, recordings: Sequence[Source], workers: int = 1) -> None:
-        self.recordings, self._workers = recordings, workers
+        self.recordings, self.workers = recordings, workers
         self.cameras = [one.camera for one in recordings]
         own = [np.flatnonzero(one.boxes.ids != mot.NO_TRACK) for one in recordings]
         columns = [
@@ -105,21 +109,16 @@ class Recorded:
             (crops, boxes.track[rows], camera, boxes.start[rows], boxes.boxes[rows, 0])
             for camera, rows, crops in self.batches(descriptor_of(model).size)
         )
-        return calibrate(batches, color="rgb", model=model, workers=self._workers)
+        return calibrate(batches, color="rgb", model=model, workers=self.workers)
 
-    def people(self, model: Model | None, limit: Limit, routes: Routes, adapt: bool = True) -> Ints:
-        """Each box's person, from 1, or `NOBODY`. With no `model`, they teach their own metric."""
+    def looks(self, model: Model | None, limit: Limit, adapt: bool = True) -> Looks | None:
+        """None if no crop is usable. With no `model`, the recordings teach their own metric."""
         if model is None and len(self._chosen) > MAX_ROWS:
             model = self.calibrated(Model())
-        with blas_threads(self._workers):
-            found = self._embedded(model, limit, adapt) if model else self._self_taught()
-            if found is None:
-                return np.full(len(self.own_rows), NOBODY)
-            timeline, tracklet, looks, bias, evidence = found
-            person = timeline.join(looks, bias, evidence, limit, routes).person
-        return people_of_boxes(timeline.tracklets, looks, person, self.boxes, tracklet)
+        with blas_threads(self.workers):
+            return self._embedded(model, limit, adapt) if model else self._self_taught()
 
-    def _self_taught(self) -> _Looks | None:
+    def _self_taught(self) -> Looks | None:
         from selfreid.identities.self_training import self_train
 
         descriptor = descriptor_of(Model())
@@ -128,7 +127,7 @@ class Recorded:
             crops = as_crops(pixels, color="rgb")
             if not parts:
                 warn_if_grey(crops)
-            parts.append((rows, describe(descriptor, crops, False, self._workers)[0]))
+            parts.append((rows, describe(descriptor, crops, False, self.workers)[0]))
         if not parts:
             return None
         rows, codes = map(np.concatenate, zip(*parts, strict=True))
@@ -142,16 +141,16 @@ class Recorded:
             descriptor,
             descriptor.blocks,
         )
-        return self_train(self.boxes, rows, training, True, None)[:5]
+        return Looks(*self_train(self.boxes, rows, training, True, None)[:5])
 
-    def _embedded(self, model: Model, limit: Limit, adapt: bool) -> _Looks | None:
+    def _embedded(self, model: Model, limit: Limit, adapt: bool) -> Looks | None:
         evidence, space = evidence_of(model, limit), state(model).space
         adapt, model, parts = adapt and state(model).adaptable, copy.copy(model), []
         for camera, rows, crops in self.batches(descriptor_of(model).size):
             if adapt:
                 tracks, time = self.boxes.track[rows], float(self.boxes.start[rows[-1]])
                 model.adapt(crops, color="rgb", camera=camera, track_ids=tracks, time=time)
-            embedded = model.embed(crops, color="rgb", camera=camera, workers=self._workers)
+            embedded = model.embed(crops, color="rgb", camera=camera, workers=self.workers)
             parts.append((rows, directions(embedded[:, : space.width])))
         if not parts:
             return None
@@ -160,7 +159,7 @@ class Recorded:
         timeline = Timeline(tracklets, self.cameras)
         looks = directions(averaging(tracklet[rows]) @ each)
         bias = space.bias_of(looks)
-        return timeline, tracklet, looks, bias, timeline.checked(evidence, looks, bias)
+        return Looks(timeline, tracklet, looks, bias, timeline.checked(evidence, looks, bias))
 
 
 def descriptor_of(model: Model) -> Descriptor:

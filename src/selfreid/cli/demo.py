@@ -16,6 +16,7 @@ from selfreid.identities.evidence import Limit
 from selfreid.identities.routes import Routes
 from selfreid.io.images import as_crops
 from selfreid.io.recordings import mot
+from selfreid.linked import link
 from selfreid.model import Model
 from selfreid.recorded import Recorded
 from selfreid.synthetic.sites import FPS, Camera
@@ -89,7 +90,7 @@ def run(args: argparse.Namespace) -> None:
 def linked(site: list[Camera]) -> TrackScores:
     """What ``link`` and ``score`` give for a synthetic site."""
     recorded = Recorded([_Drawn(str(number), camera) for number, camera in enumerate(site)])
-    people, results = recorded.people(None, Limit(), Routes()), {}
+    people, results = link(recorded, None, Limit(), Routes()).people, {}
     for number, camera in enumerate(site):
         result = camera.tracks.copy()
         result[:, 1] = people[recorded.boxes.camera == number]

@@ -20,6 +20,7 @@ from selfreid.identities.routes import Routes
 from selfreid.identities.tracklets import NOBODY
 from selfreid.io import storage
 from selfreid.io.recordings import Recording, mot
+from selfreid.linked import link
 from selfreid.model import Model
 from selfreid.pairs import runs
 from selfreid.recorded import Recorded
@@ -81,7 +82,7 @@ def run(args: argparse.Namespace) -> None:
     found = Recorded(recordings, args.workers)
     if model is None and limit.max_distance is not None:  # a distance is a model's
         model = found.calibrated(Model())
-    people = found.people(model, limit, routes, adapt=not args.no_adapt)
+    people = link(found, model, limit, routes, adapt=not args.no_adapt).people
     _write(args.output, outputs, found, people)
     if args.picture:
         _draw(args.picture, found, people)

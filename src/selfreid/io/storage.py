@@ -6,12 +6,14 @@ file, the format version, the model's fingerprint and the owner's own fields.
 
 from __future__ import annotations
 
+import io
 import json
 import math
 import os
 import struct
 import zlib
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any, BinaryIO, TypeAlias, TypeVar
 
 import numpy as np
@@ -29,26 +31,38 @@ Path: TypeAlias = "str | os.PathLike[str]"
 T = TypeVar("T")
 
 
+class InMemory(io.BytesIO):
+    """In place of a path, the bytes of a file that is kept inside another. Errors give `name`."""
+
+    def __init__(self, name: str, contents: bytes = b"") -> None:
+        super().__init__(contents)
+        self.name = name
+
+
 def write(
-    path: Path, kind: str, fingerprint: str, fields: Mapping[str, Any], arrays: Mapping[str, Array]
+    path: Path | InMemory,
+    kind: str,
+    fingerprint: str,
+    fields: Mapping[str, Any],
+    arrays: Mapping[str, Array],
 ) -> None:
     """Store JSON `fields` and `arrays` at exactly `path`, atomically."""
     header = {"kind": kind, "version": FORMAT_VERSION, "fingerprint": fingerprint, **fields}
     contents: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
     contents.update(arrays)
-    with replacing(path) as file:
+    with nullcontext(path) if isinstance(path, InMemory) else replacing(path) as file:
         np.savez(file, **contents)
 
 
 class Stored:
     """A file's contents, handed out only after a check of their type and shape."""
 
-    def __init__(self, path: Path, kind: str, fingerprint: str | None = None) -> None:
+    def __init__(self, path: Path | InMemory, kind: str, fingerprint: str | None = None) -> None:
         """Read a file of this `kind`, which must come from the model with this `fingerprint`."""
-        self.path = os.fspath(path)
+        self.path = path.name if isinstance(path, InMemory) else os.fspath(path)
         # A model's numbers are multiplied together, and must not overflow float32 when they are.
         self._largest = 1e15 if kind == "model" else 1e300
-        with open(path, "rb") as file:
+        with path if isinstance(path, InMemory) else open(path, "rb") as file:
             try:
                 self._arrays = _read_arrays(file)
                 self._fields = dict(json.loads(self._arrays.pop("header").tobytes()))

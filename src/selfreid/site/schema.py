@@ -1,0 +1,108 @@
+"""The layout of a site file, and opening one."""
+
+from __future__ import annotations
+
+import errno
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from selfreid.arrays import Floats
+from selfreid.io import storage
+from selfreid.model import Model
+
+APPLICATION_ID = 0x53_52_49_44  # "SRID"
+VERSION = 1
+BUSY_SECONDS = 10
+
+# A visit is one person in one track, from `start` to `end` by its camera's own clock. It is not
+# `counted` if it is a scrap or a second box on someone, and a user has said who a `pinned` one is.
+#
+# Its look is in the space of the model of that `generation`, and `spaces` leads from there to
+# today's. `seen` is its end on the site's steady clock, and `shape` is the rest of its tracklet.
+TABLES = """
+CREATE TABLE facts (name TEXT PRIMARY KEY, value);
+CREATE TABLE cameras (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE visits (
+    id INTEGER PRIMARY KEY, person INTEGER NOT NULL, camera INTEGER NOT NULL, track TEXT NOT NULL,
+    start REAL NOT NULL, "end" REAL NOT NULL, counted INTEGER NOT NULL, pinned INTEGER NOT NULL
+);
+CREATE INDEX visits_by_person ON visits (person);
+CREATE TABLE looks (
+    visit INTEGER PRIMARY KEY, generation INTEGER NOT NULL, seen REAL NOT NULL,
+    shape BLOB NOT NULL, look BLOB NOT NULL
+);
+CREATE INDEX looks_by_time ON looks (seen);
+CREATE TABLE spaces (generation INTEGER PRIMARY KEY, width INTEGER NOT NULL, onward BLOB NOT NULL);
+CREATE TABLE aliases (id INTEGER PRIMARY KEY, person INTEGER NOT NULL);
+CREATE INDEX aliases_by_person ON aliases (person);
+CREATE TABLE apart (a INTEGER NOT NULL, b INTEGER NOT NULL);
+"""
+LOOK = np.dtype("<f2")
+SHAPE = np.dtype(
+    [("boxes", "<f4", (2, 4)), ("velocity", "<f4", (2, 2)), ("weight", "<f4"), ("occluded", "<f4")]
+)
+
+
+@contextmanager
+def explained(path: str) -> Iterator[None]:
+    """Turns SQLite's errors into an `OSError` or, for a bad file, a `ValueError`, naming it."""
+    try:
+        yield
+    except sqlite3.ProgrammingError:
+        raise
+    except sqlite3.OperationalError as error:
+        if str(error).startswith("no such"):
+            raise ValueError(f"{path} is damaged: {error}") from None
+        code = errno.ENOSPC if "full" in str(error) else errno.EIO
+        raise OSError(code, str(error), path) from None
+    except sqlite3.DatabaseError as error:
+        raise ValueError(f"{path} is truncated, damaged or not a site file ({error})") from None
+
+
+def connect(path: str) -> sqlite3.Connection:
+    """To a file that exists, in autocommit mode. Any thread may use it, one at a time."""
+    os.stat(path)
+    uri = f"{Path(path).resolve().as_uri()}?mode=rw"
+    return sqlite3.connect(uri, BUSY_SECONDS, 0, None, check_same_thread=False, uri=True)
+
+
+def is_blank(db: sqlite3.Connection, path: str) -> bool:
+    """Whether nothing has been written yet. Anything but that or a site file is refused."""
+    kind, version, tables = db.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) "
+        "FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if not kind and not tables:
+        return True
+    if kind != APPLICATION_ID:
+        raise ValueError(f"{path} is an SQLite database, but not a site file")
+    if version > VERSION:
+        raise ValueError(
+            f"{path} was written by a newer selfreid (site format {version}; "
+            f"this one reads up to {VERSION}): upgrade selfreid"
+        )
+    return False
+
+
+def fact(db: sqlite3.Connection, name: str) -> Any:
+    """One of "model", its "generation", the "origin" model's fingerprint, and "last_id"."""
+    return db.execute("SELECT (SELECT value FROM facts WHERE name = ?)", (name,)).fetchone()[0]
+
+
+def stored_model(db: sqlite3.Connection, path: str) -> Model:
+    contents = fact(db, "model")
+    return Model.load(storage.InMemory(path, contents if isinstance(contents, bytes) else b""))
+
+
+def onward_maps(db: sqlite3.Connection) -> dict[int, Floats]:
+    """For each earlier generation, the matrix that takes its looks to today's space."""
+    return {
+        generation: np.frombuffer(onward, "<f4").reshape(width, -1)
+        for generation, width, onward in db.execute("SELECT * FROM spaces")
+    }
