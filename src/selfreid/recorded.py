@@ -100,11 +100,11 @@ class Recorded:
             for own, crops in one.crops(self.own_rows[rows], size):
                 yield Batch(one.camera, rows[np.searchsorted(self.own_rows[rows], own)], crops)
 
-    def calibrated(self, model: Model) -> Model:
+    def calibrated(self, model: Model | None = None) -> Model:
         """A model with the settings of `model`, calibrated on these recordings."""
         from selfreid.calibration import calibrate
 
-        boxes = self.boxes
+        boxes, model = self.boxes, model or Model()
         batches = (
             (crops, boxes.track[rows], camera, boxes.start[rows], boxes.boxes[rows, 0])
             for camera, rows, crops in self.batches(descriptor_of(model).size)
@@ -160,6 +160,11 @@ class Recorded:
         looks = directions(averaging(tracklet[rows]) @ each)
         bias = space.bias_of(looks)
         return Looks(timeline, tracklet, looks, bias, timeline.checked(evidence, looks, bias))
+
+
+def untaught(model: Model | None) -> bool:
+    """Whether the recordings must teach the metric, because `model` holds only settings."""
+    return model is None
 
 
 def descriptor_of(model: Model) -> Descriptor:

@@ -12,6 +12,7 @@ from selfreid.cli import common
 from selfreid.io.recordings import Recording, mot
 from selfreid.io.recordings.frames import open_footage
 from selfreid.io.recordings.table import Table
+from selfreid.model import Model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -84,6 +85,11 @@ def check_names(args: argparse.Namespace) -> None:
     for name, _, _ in args.camera:
         if names.count(name.casefold()) > 1:
             raise ValueError(f"camera {name!r} is given twice: each needs a name of its own")
+
+
+def model(args: argparse.Namespace) -> Model | None:
+    """The model that the options give, if any. It may be `selfreid.recorded.untaught`."""
+    return Model.load(args.model) if getattr(args, "model", None) else None
 
 
 def recordings(args: argparse.Namespace, starts: dict[str, float] | None = None) -> list[Recording]:

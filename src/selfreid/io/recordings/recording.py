@@ -44,6 +44,11 @@ class Recording:
         self.timed = bool(fps or self.footage.fps)
         self._fps, self._start = fps, start
 
+    @property
+    def filmed(self) -> bool:
+        """Whether there are pixels to read."""
+        return True
+
     def own_id(self, row: int) -> int:
         """The row's track id, as the user's file has it."""
         return self.boxes.own_id(row)
