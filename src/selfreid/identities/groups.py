@@ -40,9 +40,9 @@ class Groups:
     def names(self) -> Ints:
         return np.flatnonzero(self.weight)
 
-    def means(self) -> tuple[Floats, Floats]:
-        """The mean look and bias of each of `names`."""
-        means = self._means[self.names]
+    def means(self, names: Ints | None = None) -> tuple[Floats, Floats]:
+        """The mean look and bias of each of `names`: by default, of every group."""
+        means = self._means[self.names if names is None else names]
         return means[:, : self._width], means[:, -1]
 
     def propose(

@@ -11,12 +11,14 @@ import numpy as np
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.identities import appearance, neighbours
 from selfreid.identities import constants as c
+from selfreid.identities.bonds import Bonds
 from selfreid.identities.counting import scraps
 from selfreid.identities.drift import warn_if_unfamiliar
 from selfreid.identities.evidence import Evidence, Limit, continuation, steadiness
 from selfreid.identities.groups import Groups
 from selfreid.identities.routes import Routes
 from selfreid.identities.tracklets import Tracklets
+from selfreid.learning.groups import numbered
 
 _SEARCHES = 3  # among the groups, for pairs that their tracklets' nearest did not include
 
@@ -73,19 +75,21 @@ class Timeline:
         evidence: Evidence,
         limit: Limit | None,
         routes: Routes | None = None,
+        bonds: Bonds | None = None,
     ) -> Joined:
-        """With no `limit`, joins are as bold as self-training wants them."""
+        """With no `limit`, joins are as bold as self-training wants them.
+
+        The `bonds` are obeyed whatever the evidence and the routes say.
+        """
         if evidence.marked:
             warn_if_unfamiliar(looks, self.tracklets.camera, self.cameras)
-        groups = Groups(self.tracklets, looks, np.zeros(len(looks)) if bias is None else bias)
-        groups.propose(*self.together[:2], together=self.together[2])
-        if self._carried is None:  # later looks have been taught the cuts, and would confirm them
-            self._carried = self._continuations(looks)
-        groups.propose(*self._carried[:2], continuation=self._carried[2])
-        groups.join(evidence, limit, impurity=0, least=c.SURE)
+        groups = self._visits(looks, bias, evidence, limit)
         visit = _counted(groups.of)
+        if bonds is not None:  # which may part a visit, but never make one of two
+            groups = self._visits(looks, bias, evidence, limit, bonds)
+            visit = numbered(visit, groups.of)
 
-        visits, names = self.tracklets.joined(visit), groups.names
+        visits, names = self.tracklets.joined(visit), np.unique(visit, return_index=True)[1]
         rules = (routes or Routes()).among(self.cameras, evidence.transits)
 
         def veto(person: Ints, changed: Bools) -> tuple[Ints, Ints]:
@@ -98,7 +102,7 @@ class Timeline:
             evidence,
             limit,
             impurity=self.impurity,
-            partners=self._travel(groups, visits, evidence) / len(names),
+            partners=self._travel(groups, visits, names, evidence) / len(names),
             veto=None if rules.free else veto,
         )
         for _ in range(_SEARCHES):
@@ -113,6 +117,28 @@ class Timeline:
             join(scraps=partial(scraps, self.tracklets))
         return Joined(visit, _counted(groups.of))
 
+    def _visits(
+        self,
+        looks: Floats,
+        bias: Array | None,
+        evidence: Evidence,
+        limit: Limit | None,
+        bonds: Bonds | None = None,
+    ) -> Groups:
+        """Groups of the tracklets that are bonded, or surely carry on from one another."""
+        groups = Groups(self.tracklets, looks, np.zeros(len(looks)) if bias is None else bias)
+        groups.propose(*self.together[:2], together=self.together[2])
+        if self._carried is None:  # later looks have been taught the cuts, and would confirm them
+            self._carried = self._continuations(looks)
+        groups.propose(*self._carried[:2], continuation=self._carried[2])
+        if bonds is not None:
+            if len(bonds.contradicted(len(looks))):
+                raise ValueError("tracklets are bonded both as one person and as different people")
+            groups.merge(bonds.classes(len(looks)))
+            groups.propose(*bonds.different, together=np.inf)
+        groups.join(evidence, limit, impurity=0, least=c.SURE)
+        return groups
+
     def _continuations(self, looks: Floats) -> tuple[Ints, Ints, Array]:
         """The pairs of which the second may carry on from the first, and the odds of that."""
         i, j = map(np.append, self.steps, self._near)
@@ -123,12 +149,15 @@ class Timeline:
         odds = continuation(self.tracklets.take(i), self.tracklets.take(j), follows, likeness)
         return i[odds > 1e-3], j[odds > 1e-3], odds[odds > 1e-3]
 
-    def _travel(self, groups: Groups, visits: Tracklets, evidence: Evidence) -> float:
-        """Propose visits that look alike, with their transit rates. Returns their `partners`."""
-        transits, names = evidence.transits, groups.names
+    def _travel(self, groups: Groups, visits: Tracklets, names: Ints, evidence: Evidence) -> float:
+        """Propose visits that look alike, with their transit rates. Returns their `partners`.
+
+        `names` has a tracklet of each visit.
+        """
+        transits = evidence.transits
         camera = transits.numbers(self.cameras)[visits.camera]
         placed = transits.visits(camera, visits.start, visits.end, visits.boxes)
-        means, biases = groups.means()
+        means, biases = groups.means(groups.of[names])
         lift = evidence.appearance.hubness / 2 * biases
         i, j = neighbours.alike(means, lift)
         if transits.cameras and self.timed:
