@@ -1,9 +1,9 @@
 """Person re-identification on CPUs."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from selfreid._version import __version__
+from selfreid.lazy import on_first_use
 
 if TYPE_CHECKING:
     from selfreid.calibration import calibrate
@@ -25,25 +25,18 @@ __all__ = [
     "score_tracks",
 ]
 
-# Each name is imported on first use, so that a process that only matches starts quickly.
-_HOMES = {
-    "Dataset": "evaluation",
-    "Gallery": "gallery",
-    "Identities": "identities",
-    "Model": "model",
-    "calibrate": "calibration",
-    "evaluate": "evaluation",
-    "score": "evaluation",
-    "score_tracks": "evaluation.tracking",
-}
-
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'selfreid' has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f"selfreid.{_HOMES[name]}"), name)
-        return value
+    __getattr__ = on_first_use(
+        __name__,
+        Dataset="evaluation",
+        Gallery="gallery",
+        Identities="identities",
+        Model="model",
+        calibrate="calibration",
+        evaluate="evaluation",
+        score="evaluation",
+        score_tracks="evaluation.tracking",
+    )
 
 
 def __dir__() -> list[str]:

@@ -6,8 +6,9 @@ Live and offline linking and self-training all decide by `evidence.py`. They dif
 assign: `linker.py` as frames arrive, and `joining.py` surest first.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from selfreid.lazy import on_first_use
 
 if TYPE_CHECKING:
     from selfreid.embedding.light import DriftWarning
@@ -20,19 +21,14 @@ if TYPE_CHECKING:
 __all__ = ["ClockWarning", "DriftWarning", "Identities", "Sighting", "Track", "cluster", "spoiled"]
 
 # Loading a model reads its evidence from this package, and should import nothing else of it.
-_HOMES = {
-    "ClockWarning": "identities.clocks",
-    "DriftWarning": "identities.drift",
-    "Identities": "identities.live",
-    "Sighting": "identities.sighting",
-    "Track": "identities.offline",
-    "cluster": "identities.offline",
-    "spoiled": "io.images.overlap",
-}
-
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"selfreid.{_HOMES[name]}"), name)
+    __getattr__ = on_first_use(
+        __name__,
+        ClockWarning="identities.clocks",
+        DriftWarning="identities.drift",
+        Identities="identities.live",
+        Sighting="identities.sighting",
+        Track="identities.offline",
+        cluster="identities.offline",
+        spoiled="io.images.overlap",
+    )
