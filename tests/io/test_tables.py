@@ -66,3 +66,8 @@ def test_a_name_that_a_spreadsheet_would_rewrite_stays_text(name):
 @given(st.text(st.characters(categories=["L", "M", "N", "S"]), min_size=1))
 def test_utf8_is_never_taken_for_another_encoding(tmp_path_factory, name):
     assert read(tmp_path_factory.getbasetemp(), f"a,b\n1,{name}")[1][1] == ["1", name]
+
+
+@given(st.text("'=-0 1a"))
+def test_an_inert_cell_gives_back_its_text(text):
+    assert tables.original(tables.inert(text)) == text

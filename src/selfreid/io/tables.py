@@ -119,11 +119,24 @@ def as_csv(table: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     # Quoting every string keeps it in one cell even where the spreadsheet splits at semicolons.
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows([_inert(cell) for cell in row] for row in table)
+    writer.writerows([inert(cell) for cell in row] for row in table)
     return text.getvalue()
 
 
-def _inert(cell: object) -> object:
-    """Formulas, and numbers or dates such as 007, 1E5 and 3-4. A short integer is safe."""
+def inert(cell: object) -> object:
+    """A cell as `as_csv` writes it, before quoting. Only strings change."""
+    return f"'{cell}" if isinstance(cell, str) and _risky(cell) else cell
+
+
+def original(cell: str) -> str:
+    """The string that `inert` made this cell of. Any other cell is itself."""
+    return cell[1:] if cell.startswith("'") and _risky(cell) else cell
+
+
+def _risky(text: str) -> bool:
+    """Formulas, and numbers or dates such as 007, 1E5 and 3-4. A short integer is safe.
+
+    Apostrophes before it do not make it safe, or `original` could not undo `inert`.
+    """
     risky = r"[=+@-].*|(?!(0|[1-9]\d{0,10})$)\.?\d[\d.,:/%eE+ -]*"
-    return f"'{cell}" if isinstance(cell, str) and re.fullmatch(risky, cell.strip(), re.S) else cell
+    return bool(re.fullmatch(risky, text.lstrip("'").strip(), re.S))

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from selfreid.arrays import Floats
+from selfreid.arrays import Floats, Ints
+from selfreid.embedding.linkage import directions
 from selfreid.io import storage
 from selfreid.model import Model
 
@@ -32,7 +34,7 @@ CREATE TABLE visits (
     id INTEGER PRIMARY KEY, person INTEGER NOT NULL, camera INTEGER NOT NULL, track TEXT NOT NULL,
     start REAL NOT NULL, "end" REAL NOT NULL, counted INTEGER NOT NULL, pinned INTEGER NOT NULL
 );
-CREATE INDEX visits_by_person ON visits (person);
+CREATE INDEX visits_by_person ON visits (person, counted, camera, start, "end");
 CREATE TABLE looks (
     visit INTEGER PRIMARY KEY, generation INTEGER NOT NULL, seen REAL NOT NULL,
     shape BLOB NOT NULL, look BLOB NOT NULL
@@ -65,10 +67,16 @@ def explained(path: str) -> Iterator[None]:
         raise ValueError(f"{path} is truncated, damaged or not a site file ({error})") from None
 
 
-def connect(path: str) -> sqlite3.Connection:
+def create(db: sqlite3.Connection) -> None:
+    """Lay out a blank file, inside the caller's transaction."""
+    for statement in re.split("(?=^CREATE)", TABLES, flags=re.M):
+        db.execute(statement)
+
+
+def connect(path: str, options: str = "mode=rw") -> sqlite3.Connection:
     """To a file that exists, in autocommit mode. Any thread may use it, one at a time."""
     os.stat(path)
-    uri = f"{Path(path).resolve().as_uri()}?mode=rw"
+    uri = f"{Path(path).resolve().as_uri()}?{options}"
     return sqlite3.connect(uri, BUSY_SECONDS, 0, None, check_same_thread=False, uri=True)
 
 
@@ -106,3 +114,17 @@ def onward_maps(db: sqlite3.Connection) -> dict[int, Floats]:
         generation: np.frombuffer(onward, "<f4").reshape(width, -1)
         for generation, width, onward in db.execute("SELECT * FROM spaces")
     }
+
+
+def todays_looks(db: sqlite3.Connection, generations: Ints, blobs: Sequence[bytes]) -> Floats:
+    """Stored looks of these generations, as directions in today's space."""
+    looks, maps = np.zeros((0, 0), np.float32), onward_maps(db)
+    for generation in np.unique(generations).tolist():
+        rows = np.flatnonzero(generations == generation)
+        some = np.frombuffer(b"".join(blobs[row] for row in rows.tolist()), LOOK)
+        some = some.reshape(len(rows), -1).astype(np.float32)
+        some = some @ maps[generation] if generation in maps else some
+        if not len(looks):
+            looks = np.empty((len(blobs), some.shape[1]), np.float32)
+        looks[rows] = directions(some)
+    return looks
