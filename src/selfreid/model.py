@@ -16,16 +16,16 @@ from selfreid.embedding import vectors
 from selfreid.embedding.cameras import OMITTED, CameraMeans
 from selfreid.embedding.embedder import Embedder
 from selfreid.embedding.light import READINGS
+from selfreid.embedding.network import Network
 from selfreid.embedding.strangers import Strangers
 from selfreid.identities.evidence import Evidence
 from selfreid.io import storage
-from selfreid.io.images import as_crops, box_edges
+from selfreid.io.images import box_edges
 from selfreid.state import State, adopt, change_means, state
 from selfreid.threads import blas_threads, in_chunks
 
 Reader = Callable[[int, int], tuple[Array, Bools]]
 
-_CHUNK = 32  # crops whose codes are still in cache when they are projected
 _VECTOR_CHUNK = 1024
 _replacing = threading.Lock()  # cameras may adapt one model from their own threads
 os.register_at_fork(
@@ -46,6 +46,9 @@ class Model:
         classifier: what predicts a probe's category: "neighbours" or "svm".
         alpha: the weight of the global metric against the category's.
         seed: for the sampling in `fit`.
+        network: an ONNX file, whose vector of each crop joins the descriptor.
+        pixels: how that network wants them: "torchreid" (the default), "fast-reid" or "openvino".
+        vectors: the width of ready-made vectors to join instead. Crops are then `(crops, vectors)`.
     """
 
     def __init__(
@@ -59,10 +62,13 @@ class Model:
         classifier: str = "neighbours",
         alpha: float = 0.5,
         seed: int = 0,
+        network: storage.Path | None = None,
+        pixels: str | None = None,
+        vectors: int | None = None,
     ) -> None:
         self._settings = settings.checked(
             descriptor, learner, dim, categories, rank_thresholds, classifier, alpha, seed
-        )
+        ).with_network(network, pixels, vectors)
         self._state: State | None = None  # until it is first needed
 
     @classmethod
@@ -120,8 +126,7 @@ class Model:
         """The descriptor of each crop, before any learning."""
         if (descriptor := self._settings.describer) is None:
             raise ValueError("a model with descriptor=None has nothing to describe crops with")
-        source = as_crops(crops, boxes, color=color, box_format=box_format)
-        return descriptor.describe(source, workers)
+        return descriptor.describe(descriptor.crops(crops, boxes, color, box_format), workers)
 
     def embed(
         self,
@@ -142,7 +147,7 @@ class Model:
             return vectors.cosine(crops, boxes)
         count, read = self._reader(embedder, crops, boxes, color, box_format)
         cameras = embedder.means.rows(camera, count)
-        chunk = _CHUNK if self._settings.descriptor else _VECTOR_CHUNK
+        chunk = self._chunk
         if count <= chunk and workers == 1:
             return embedder(*read(0, count), cameras)
         return _embedded(embedder, read, cameras, count, chunk, workers)
@@ -175,7 +180,7 @@ class Model:
             if lights:
                 readings[start:stop] = lights.read(rows)
 
-        in_chunks(job, count, _CHUNK)
+        in_chunks(job, count, self._chunk)
         tracks = None if track_ids is None else track_labels(track_ids, count)[usable]
         edges = None if boxes is None else box_edges(boxes, box_format)[usable]
 
@@ -194,12 +199,17 @@ class Model:
         """Drop what `adapt` holds about single people. The camera means stay as they are."""
         change_means(self, CameraMeans.forgotten)
 
+    @property
+    def _chunk(self) -> int:
+        descriptor = self._settings.describer
+        return descriptor.chunk if descriptor else _VECTOR_CHUNK
+
     def _reader(
         self, embedder: Embedder, crops: Any, boxes: Any, color: str | None, box_format: str
     ) -> tuple[int, Reader]:
         """How many rows the input has, and a function that gives a run of them."""
         if (descriptor := self._settings.describer) is not None:
-            source = as_crops(crops, boxes, color=color, box_format=box_format)
+            source = descriptor.crops(crops, boxes, color, box_format)
             return len(source), lambda start, stop: descriptor.codes(source, start, stop)
         blocks, usable = vectors.as_blocks(crops, embedder.blocks, boxes)
         return len(usable), lambda a, b: (vectors.joined(blocks, slice(a, b)), usable[a:b])
@@ -242,7 +252,7 @@ class Model:
         """Make the first state. It takes milliseconds, which `fit` and `load` need not spend."""
         chosen = self._settings
         embedder = Embedder.untrained(chosen.describer) if chosen.describer else None
-        fingerprint = embedder.fingerprint(chosen.descriptor) if embedder else "cosine"
+        fingerprint = embedder.fingerprint(chosen.describer) if embedder else "cosine"
         first = State(chosen, embedder, fingerprint, False, {}, None)
         self._change(lambda now: now or first)  # another thread may have got there first
         return state(self)
@@ -254,10 +264,7 @@ class Model:
     def save(self, path: storage.Path | storage.InMemory) -> None:
         """Write the model atomically. No pixels are stored."""
         chosen, embedder, fingerprint, _, report, strangers, evidence = state(self)
-        keywords = chosen._asdict()
-        if callable(chosen.learner):
-            keywords["learner"] = None
-        fields = {"settings": keywords, "report": report}
+        fields = chosen.fields() | {"report": report}
         arrays: dict[str, Array] = {}
         for part in (embedder, embedder and embedder.means, strangers, evidence):
             if part:
@@ -266,12 +273,18 @@ class Model:
         storage.write(path, "model", fingerprint, fields, arrays)
 
     @classmethod
-    def load(cls, path: storage.Path | storage.InMemory) -> Model:
-        """Read what `save` wrote."""
+    def load(
+        cls, path: storage.Path | storage.InMemory, *, network: storage.Path | None = None
+    ) -> Model:
+        """Read what `save` wrote. `network` is where the model's own is now, if it has moved."""
         stored = storage.Stored(path, "model")
         keywords = stored.field("settings", dict)
+        own = Network.restore(stored, path, network) if "network" in stored else None
+        if network is not None and own is None:
+            raise ValueError(f"{stored.path} was made without a network: make a new model with it")
         try:
-            model = cls(**{**keywords, "learner": keywords.get("learner") or _lost_learner})
+            learner = keywords.get("learner") or _lost_learner
+            model = cls(**{**keywords, "learner": learner, "network": own})
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"{stored.path} is damaged or from a newer selfreid: {error}"

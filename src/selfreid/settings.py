@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 from selfreid.arrays import Array, Ints, whole_number
+from selfreid.embedding import network as networks
+from selfreid.embedding import pixels as presets
+from selfreid.embedding.combined import Combined
 from selfreid.embedding.descriptors import DESCRIPTORS, Descriptor
 
 # Called with rows (n, p), each row's person and a largest width k; returns a (p, <= k) matrix.
@@ -36,11 +40,44 @@ class Settings(NamedTuple):
     classifier: str
     alpha: float
     seed: int
+    combined: Combined | None = None
 
     @property
     def describer(self) -> Descriptor | None:
-        """The descriptor that `descriptor` names."""
-        return DESCRIPTORS[self.descriptor] if self.descriptor else None
+        """The descriptor that `descriptor` names, with any network's block."""
+        return self.combined or (DESCRIPTORS[self.descriptor] if self.descriptor else None)
+
+    def with_network(self, network: Any, pixels: str | None, vectors: int | None) -> Settings:
+        """The same, with the last of `Model`'s keywords. `network` may be a stored model's."""
+        if pixels is not None and network is None:
+            raise ValueError("pixels says what a network wants, but no network is given")
+        if network is None and vectors is None:
+            return self
+        if self.descriptor is None:
+            raise ValueError("network and vectors join a descriptor, so it cannot be None")
+        if network is None:
+            if (width := whole_number(vectors, "vectors")) > networks.MAX_WIDTH:
+                raise ValueError(f"vectors must be at most {networks.MAX_WIDTH:,}, not {width:,}")
+            return self._replace(combined=Combined(DESCRIPTORS[self.descriptor], width, None))
+        if vectors is not None:
+            raise ValueError("give a network or ready-made vectors, not both")
+        if isinstance(network, str | os.PathLike):
+            pixels = one_of(pixels or presets.DEFAULT, tuple(presets.PRESETS), "pixels")
+            network = networks.Network.opened(network, pixels)
+        elif not isinstance(network, networks.Network):
+            raise TypeError(f"network must be an ONNX file's path, not {type(network).__name__}")
+        combined = Combined(DESCRIPTORS[self.descriptor], network.identity.width, network)
+        return self._replace(combined=combined)
+
+    def fields(self) -> dict[str, Any]:
+        """What a model's file holds. A release that knows no networks refuses `vectors`."""
+        keywords, network = self._asdict(), None
+        if callable(self.learner):
+            keywords["learner"] = None
+        if combined := keywords.pop("combined"):
+            network = combined.network and combined.network.identity._asdict()
+            keywords["vectors"] = None if network else combined.extra
+        return {"settings": keywords} | ({"network": network} if network else {})
 
 
 def checked(

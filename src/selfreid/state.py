@@ -60,7 +60,7 @@ def adopt(
     evidence: Evidence | None = None,
 ) -> Model:
     """Give `model` what a pipeline has learned."""
-    fingerprint = embedder.fingerprint(model._settings.descriptor)
+    fingerprint = embedder.fingerprint(model._settings.describer)
     learned = State(model._settings, embedder, fingerprint, True, report, strangers, evidence)
     model._change(lambda _: learned)
     return model

@@ -4,7 +4,7 @@ import argparse
 
 import numpy as np
 
-from selfreid.cli import common, printable
+from selfreid.cli import common, network, printable
 from selfreid.evaluation import Dataset
 
 
@@ -13,14 +13,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="such as site.npz")
     common.add_workers(parser)
     common.add_settings(parser)
+    network.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     data = Dataset.open(args.data)
-    common.check_writable(args.output, [data.source, *data.paths])
+    common.check_writable(args.output, [args.network, data.source, *data.paths])
     # A data set with its own split keeps its test people out of the model.
     rows = np.arange(len(data)) if data.roles is None else np.flatnonzero(data.roles == "train")
-    model = common.new_model(args).fit(
+    model = network.new_model(args).fit(
         [data.paths[row] for row in rows],
         data.ids[rows],
         None if data.cameras is None else data.cameras[rows],

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from selfreid.arrays import Floats
-from selfreid.cli import common, sheet
+from selfreid.cli import common, network, sheet
 from selfreid.gallery import Gallery
 from selfreid.io import images, tables
 from selfreid.model import Model
@@ -38,13 +38,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--picture", metavar="FILE", help="draw each probe beside its matches (.png or .jpg)")
     add("--save-gallery", metavar="FILE", help="keep the gallery for later searches (.npz)")
     common.add_workers(parser)
+    network.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     probes = [file for given in args.probes for file in _probe_files(given)]
     data = None if _is_saved(args.gallery) else _gallery_data(args.gallery)
     _check_outputs(args, probes, data)
-    model = Model.load(args.model) if args.model else Model()
+    model = network.load(args.model, args) if args.model else Model(**network.keywords(args))
     embeddings = _embed(args, model, probes, args.camera, "--camera")
     if data is None:
         gallery = Gallery.load(args.gallery, model)
@@ -119,7 +120,8 @@ def _gallery_data(gallery: str) -> Dataset:
 def _check_outputs(args: argparse.Namespace, probes: list[str], data: Dataset | None) -> None:
     if args.csv and args.json:
         raise ValueError("give --csv or --json, not both")
-    inputs = [args.model, args.gallery, *probes, *([data.source, *data.paths] if data else [])]
+    inputs = [args.model, args.network, args.gallery, *probes]
+    inputs += [data.source, *data.paths] if data else []
     if args.save_gallery:
         common.check_writable(args.save_gallery, inputs)
     if args.picture:

@@ -6,13 +6,14 @@ A name pins a definition for good, since stored models refer to it. A change nee
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from selfreid import _kernels
 from selfreid._kernels import project
 from selfreid.arrays import Array, Bools, Bytes, Floats
-from selfreid.io.images import Crops
+from selfreid.io.images import Crops, as_crops
 from selfreid.threads import in_chunks
 
 # Crops handled at a time: few enough that their pixels and codes stay in cache.
@@ -27,6 +28,8 @@ class Descriptor:
     cells say as much in every second code, which is all that a metric is learned on.
     """
 
+    chunk = _CHUNK  # crops to give a thread at a time
+
     def __init__(
         self,
         name: str,
@@ -40,8 +43,9 @@ class Descriptor:
         heights: Callable[[], Array],
     ) -> None:
         self.name, self.size, self.width = name, size, sum(blocks)
+        self.identity = name  # equal for descriptors that give the same codes
         self.blocks, self.scales, self.emphasis = blocks, scales, emphasis
-        self._kernel, self._heights, self._blurred = kernel, heights, blurred
+        self._kernel, self._heights, self.blurred = kernel, heights, blurred
         self._layout = np.array(blocks, np.int64), np.array(scales, np.float32)
 
     @property
@@ -53,10 +57,14 @@ class Descriptor:
     def learned_scales(self) -> Floats:
         """Each code's weight in learning: its block's scale, or zero if it is left out."""
         scales = np.repeat(self._layout[1], self.blocks)
-        thinned = np.repeat([i in self._blurred for i in range(len(self.blocks))], self.blocks)
+        thinned = np.repeat([i in self.blurred for i in range(len(self.blocks))], self.blocks)
         # A bin has an odd number of cells, so the even codes make a chequerboard of the two.
         scales[thinned] *= np.where(np.flatnonzero(thinned) % 2, 0, 2**0.5)
         return scales
+
+    def crops(self, source: Any, boxes: Any, color: str | None, box_format: str) -> Crops:
+        """A user's input, checked."""
+        return as_crops(source, boxes, color=color, box_format=box_format)
 
     def codes(self, crops: Crops, start: int, stop: int) -> tuple[Bytes, Bools]:
         """The codes (n, width) of crops ``start:stop``, zeros unless usable, and which are."""
@@ -78,7 +86,7 @@ class Descriptor:
         def job(start: int, stop: int) -> None:
             project.scaled(self.codes(crops, start, stop)[0], *self._layout, out[start:stop])
 
-        in_chunks(job, len(out), _CHUNK, workers)
+        in_chunks(job, len(out), self.chunk, workers)
         return out
 
 

@@ -11,6 +11,7 @@ from selfreid._kernels import project
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.embedding import classifiers
 from selfreid.embedding.cameras import CameraMeans
+from selfreid.embedding.combined import ZERO, Combined
 from selfreid.embedding.descriptors import Descriptor
 from selfreid.embedding.light import readable
 from selfreid.embedding.projection import Projection
@@ -54,11 +55,12 @@ class Embedder(NamedTuple):
         voting = self.classifier.arrays() if self.classifier else {}
         return {**self.projection.arrays(), **self.space.arrays(), **voting}
 
-    def fingerprint(self, descriptor: str | None) -> str:
+    def fingerprint(self, descriptor: Descriptor | None) -> str:
         """The same for two embedders only if their embeddings can be compared."""
         import hashlib
 
-        digest = hashlib.sha256(json.dumps([descriptor, self.fields()], sort_keys=True).encode())
+        name = descriptor and descriptor.identity
+        digest = hashlib.sha256(json.dumps([name, self.fields()], sort_keys=True).encode())
         for _, array in sorted(self.arrays().items()):
             digest.update(array.tobytes())
         return digest.hexdigest()[:32]
@@ -91,10 +93,20 @@ class Embedder(NamedTuple):
         return cls(blocks, projection, means, Space(SKETCH_WIDTH, unit=True))
 
 
-def projected_noise(descriptor: Descriptor, projection: Projection) -> Floats:
-    """Rows that vary about as unseen people do. Those of training people vary more."""
+def projected_noise(
+    descriptor: Descriptor, projection: Projection, people: Array | None = None
+) -> Floats:
+    """Rows that vary about as unseen people do. Those of training people vary more.
+
+    A network takes all noise for one thing, so its block is that of some `people`'s rows, or zero.
+    """
     crops = as_crops(_noise(), color="rgb")
-    return projection(descriptor.codes(crops, 0, len(crops))[0])
+    plain = descriptor.plain if isinstance(descriptor, Combined) else descriptor
+    codes = np.full((len(crops), descriptor.width), ZERO, np.uint8)
+    if people is not None:
+        codes[:] = np.resize(people, codes.shape)
+    codes[:, : plain.width] = plain.codes(crops, 0, len(crops))[0]
+    return projection(codes)
 
 
 def _noise(count: int = 32) -> Array:

@@ -13,7 +13,6 @@ from selfreid.embedding.descriptors import Descriptor
 from selfreid.identities import constants as c
 from selfreid.identities.checks import crop_boxes, crop_times
 from selfreid.identities.tracklets import Tracklets, split_at_gaps
-from selfreid.io.images import as_crops
 from selfreid.learning.groups import chunks, numbered, turns
 from selfreid.learning.training_set import (
     TrainingSet,
@@ -53,7 +52,7 @@ class TrackSample:
             parts, usable = vectors.as_blocks(source, self._blocks)
             count = len(usable)
         else:
-            crops = as_crops(source, color=self._color)
+            crops = self._descriptor.crops(source, None, self._color, "xyxy")
             count = len(crops)
         if not count:
             return

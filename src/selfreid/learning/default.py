@@ -159,7 +159,8 @@ def _assemble(
     parts, width = steps.project_rows(training, projection), projection.outputs // (1 + categories)
     weights, which = training.centring(per_camera=True)
     offsets, descriptor = weights @ parts, training.descriptor
-    varied = projected_noise(descriptor, projection) if descriptor else parts - offsets[which]
+    some = training.rows(slice(None, None, -(-len(training) // 32)))
+    varied = projected_noise(descriptor, projection, some) if descriptor else parts - offsets[which]
     lights = measure_lights(training) if readable(descriptor, width) else None
     means = CameraMeans(training.camera_names, offsets, varied.var(axis=0).sum(), lights)
     embedded = steps.global_embeddings(parts, offsets, which, width, unit=True)

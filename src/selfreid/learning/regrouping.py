@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from selfreid.arrays import Floats, Ints
+from selfreid.embedding.combined import Combined
 from selfreid.embedding.projection import Projection
 from selfreid.learning.groups import averaging, chunks
 from selfreid.learning.steps import project_rows
@@ -86,9 +87,10 @@ def centred_sketch(training: TrainingSet) -> Floats:
     """The rows, less their cameras' means, in few enough columns to learn in again and again."""
     descriptor, width = training.descriptor, SKETCHES[len(training) > FEW_ROWS]
     if descriptor:
-        projection = Projection.sketch(
-            descriptor.width, width, descriptor.blocks, descriptor.scales
-        )
+        scales = list(descriptor.scales)
+        if isinstance(descriptor, Combined):
+            scales[-1] = training.scales[-1]
+        projection = Projection.sketch(descriptor.width, width, descriptor.blocks, scales)
         rows = project_rows(training, projection)
     elif len(training.scales) > SKETCHES[-1]:
         rows = project_rows(training, sketch(training))

@@ -12,15 +12,17 @@ import numpy as np
 from selfreid.arrays import Array, Bools, Floats, Ints, labels
 from selfreid.embedding import vectors
 from selfreid.embedding.cameras import MAX_CAMERAS
+from selfreid.embedding.combined import Combined
 from selfreid.embedding.descriptors import Descriptor
 from selfreid.embedding.projection import Projection
-from selfreid.io.images import Crops, as_crops
+from selfreid.io.images import Crops
 from selfreid.learning.groups import chunks, numbered, turns
 from selfreid.progress import shown
 from selfreid.threads import in_chunks
 
 MAX_ROWS = 32_768
 MAX_BYTES = 512 << 20
+NETWORK_SHARE = 0.3  # the variance of a network's block, against all of the descriptor's
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ def gather(
         parts, usable = vectors.as_blocks(source)
         count, row_bytes = len(usable), 4 * sum(part.shape[1] for part in parts)
     else:
-        crops = as_crops(source, color=color)
+        crops = descriptor.crops(source, None, color, "xyxy")
         count, row_bytes = len(crops), descriptor.width
     person, camera, names = number_labels(ids, cameras, count)
     require_pairs(person)
@@ -156,6 +158,11 @@ def of_rows(
         scales = np.repeat(np.where(variance > 0, variance, 1) ** -0.5, blocks).astype(np.float32)
     else:
         scales = descriptor.learned_scales
+    if isinstance(descriptor, Combined):
+        variance = (held[index[:: -(-len(index) // 256)]] * scales).var(axis=0)
+        plain, extra = map(np.sum, np.split(variance, [descriptor.plain.width]))
+        if min(plain, extra) > 1e-9:
+            scales[descriptor.plain.width :] *= np.sqrt(NETWORK_SHARE * plain / extra)
     return TrainingSet(held, index, numbered(person), camera, names, descriptor, blocks, scales)
 
 
@@ -209,7 +216,7 @@ def describe(
             rows = slice(first + start, first + stop)
             codes[rows], usable[rows] = descriptor.codes(crops, rows.start, rows.stop)
 
-        in_chunks(job, chunk.stop - chunk.start, 32, workers)
+        in_chunks(job, chunk.stop - chunk.start, descriptor.chunk, workers)
     return codes, usable
 
 
