@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time as system
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from selfreid.identities import constants as c
@@ -62,6 +62,27 @@ class Clocks:
         self.warnings: list[ClockWarning] = []
         self.learned, self._far = learned, min(max(ttl / 2, 5), c.LEAP)
         self._leap: _Leap | None = None
+
+    def resume(self, now: float, cameras: Iterable[str]) -> None:
+        """Go on from a time that was stored."""
+        self.now = now
+        self.cameras = {name: Clock(self.learned.get(name, 0.0)) for name in cameras}
+
+    def relearn(self, learned: dict[str, float]) -> dict[str, float]:
+        """Take other learned offsets. Returns how far each camera's times move back."""
+        moves = {name: learned.get(name, 0) - self.learned.get(name, 0) for name in self.cameras}
+        for name, clock in self.cameras.items():
+            clock.offset += moves[name]
+            clock.last = None if clock.last is None else clock.last - moves[name]
+            clock.before = None if clock.before is None else clock.before + moves[name]
+        if any(moves.values()):
+            lasts = [clock.last for clock in self.cameras.values() if clock.last is not None]
+            if self._leap:
+                self._leap.start -= moves[self._leap.camera]
+            else:
+                self.now = max(lasts, default=self.now)
+        self.learned = learned
+        return moves
 
     def check(self, camera: str, time: float, timeout: float) -> None:
         """Refuse times that are not in seconds."""

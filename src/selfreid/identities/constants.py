@@ -9,6 +9,7 @@ PIECE = 2.0  # the longest tracklet of a track that is seen several times a seco
 VIEW = 0.28  # crops closer in time than this show nothing new
 TRACK_GAP = 30.0  # a track id that is absent for longer has been reused
 OCCLUDED_IOU = 0.25  # with another box, from which a crop may show either person
+OCCLUDED_SHARE = 2 * OCCLUDED_IOU / (1 + OCCLUDED_IOU)  # the same, of one of two boxes of a size
 ODD_SHAPE = 0.55  # a log of width over height so far from the camera's usual counts as occluded
 OCCLUDED_WEIGHT = 0.3  # of such a crop, against a clear one
 OCCLUDED_QUALITY = 0.5  # the share of its appearance's evidence that counts

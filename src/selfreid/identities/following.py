@@ -19,7 +19,11 @@ _USUAL_OVER = 10  # crops, over which its usual likeness is averaged
 
 
 class Frame(NamedTuple):
-    """Checked rows of one camera. `edges` are NaN where no boxes were given."""
+    """Checked rows of one camera. `edges` are NaN where no boxes were given.
+
+    `looks` are of the `described` rows alone, if those are listed. Tracks in doubt wait for a
+    frame that `may_decide`.
+    """
 
     camera: str
     time: float
@@ -28,9 +32,11 @@ class Frame(NamedTuple):
     usable: Bools
     occluded: Bools
     edges: Array
+    described: list[int] | None = None
+    may_decide: bool = True
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class TrackState:
     """A track that has not ended, as a series of segments: stretches with no hint of a change.
 
@@ -48,6 +54,9 @@ class TrackState:
     piece: Floats
     recent: Floats
     velocity: Array = field(default_factory=lambda: np.zeros(2, np.float32))
+    # Its time and box when it was last described, and in the frame before that.
+    measured: tuple[float, Array] = (0.0, np.zeros(4, np.float32))
+    prior: tuple[float, Array] = measured
     piece_start: float = 0.0
     crops: int = 0  # in the piece
     hidden: int = 0  # those of them that were occluded
@@ -65,6 +74,15 @@ class TrackState:
     founded: bool = False  # whether this segment is all that there is of that person
     duplicate: bool = False  # whether it was last found to be a second box on someone
     sighting: Sighting | None = None
+
+    @classmethod
+    def begun(
+        cls, camera: str, name: int | str, segment: int, time: float, box: Array, width: int
+    ) -> TrackState:
+        piece, recent = np.zeros((2, width), np.float32)
+        track = cls(camera, name, segment, time, time, box, box, piece, recent, waiting=time)
+        track.measured = time, box
+        return track
 
     @property
     def weight(self) -> float:
@@ -87,6 +105,18 @@ class TrackState:
         """Whether it is where `other` is, and looks the same."""
         looks = directions(np.array([self.piece, other.recent + other.piece]))
         return bool(same_place(self.box, other.box) and looks.prod(axis=0).sum() > c.JUMP)
+
+    def move(self, time: float, box: Array, velocity: Array) -> None:
+        self.prior, self.velocity = (self.last, self.box), velocity
+        self.last, self.box = self.measured = max(time, self.last), box
+
+    def rewind(self, since: float, seconds: float) -> None:
+        """Move back every time from `since` on."""
+        for name in ("start", "last", "piece_start", "waiting", "weighed"):
+            if (time := getattr(self, name)) >= since:
+                setattr(self, name, time - seconds)
+        if self.measured[0] >= since:
+            self.measured = self.measured[0] - seconds, self.measured[1]
 
     def take(self, crop: Floats, cosine: float | None, occluded: bool) -> None:
         """Add a crop's direction. One that is occluded counts for little, and only while open."""
@@ -123,8 +153,8 @@ def compared(
     """Each new crop's cosine with its track's recent ones, and each track's new velocity."""
     recent = directions(np.array([track.recent for track in tracks]))
     cosines = np.einsum("ij,ij->i", recent, looks).tolist()
-    steps = np.array([[time - track.last] for track in tracks])
-    moved = centres(edges - np.array([track.box for track in tracks]))
+    steps = np.array([[time - track.measured[0]] for track in tracks])
+    moved = centres(edges - np.array([track.measured[1] for track in tracks]))
     speeds = np.array([track.velocity for track in tracks])
     speeds += (np.where(np.isfinite(moved), moved, 0) - speeds * steps) / (abs(steps) + 0.5)
     return cosines, speeds

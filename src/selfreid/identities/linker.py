@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfreid.arrays import UNCONFIRMED, Array, Floats
+from selfreid.arrays import UNCONFIRMED, Array, Floats, whole_number
 from selfreid.embedding.linkage import directions
 from selfreid.embedding.space import Space
 from selfreid.identities import constants as c
 from selfreid.identities.candidates import Claims, Probes, claims, track_key
+from selfreid.identities.checks import duration
+from selfreid.identities.choosing import choose
 from selfreid.identities.clocks import Clocks
 from selfreid.identities.company import Company
 from selfreid.identities.evidence import Evidence, Limit
@@ -33,6 +36,11 @@ class Spans(NamedTuple):
     patience: float
     max_people: int
 
+    @classmethod
+    def checked(cls, ttl: Any, track_timeout: Any, patience: Any, max_people: Any) -> Spans:
+        times = map(duration, (ttl, track_timeout, patience), cls._fields)
+        return cls._make([*times, whole_number(max_people, "max_people")])
+
 
 class Linker:
     """The state of `Identities`, less its checks and its lock."""
@@ -40,15 +48,23 @@ class Linker:
     def __init__(
         self, space: Space, evidence: Evidence, limit: Limit, routes: Routes, spans: Spans
     ) -> None:
-        self.space, self.evidence, self.routes, self.spans = space, evidence, routes, spans
-        self.limit = limit
-        transits = evidence.transits
-        offsets = dict(zip(transits.cameras, transits.offsets.tolist(), strict=True))
-        self.memory, self.clocks = Memory(), Clocks(spans.ttl, offsets)
+        self.limit, self.routes, self.spans = limit, routes, spans
+        self.memory, self.clocks = Memory(), Clocks(spans.ttl, {})
         self.tracks: dict[str, dict[int | str, TrackState]] = {}
-        self._company = Company(evidence.appearance)
+        self.in_view: dict[str, list[TrackState | None]] = {}  # by row of each camera's last frame
         self.entered: list[int] = []  # the slots that the latest call gave to tracks
-        self._rules, self._segments = routes.among([], transits), 0
+        self.rewound: list[tuple[float, float]] = []  # since when, and by how much: for the caller
+        self._segments = 0
+        self.rely_on(space, evidence)
+
+    def rely_on(self, space: Space, evidence: Evidence) -> None:
+        """Go by this model. The caller brings the memory and the tracks' looks into its space."""
+        self.space, self.evidence, transits = space, evidence, evidence.transits
+        self._company, self._rules = Company(evidence.appearance), self.routes.among([], transits)
+        offsets = dict(zip(transits.cameras, transits.offsets.tolist(), strict=True))
+        moves = self.clocks.relearn(offsets)
+        for track in self.every():
+            track.rewind(-math.inf, moves[track.camera])
 
     def frame(self, frame: Frame) -> list[Sighting]:
         """Take in a frame, decide what can be decided, and say who each row is."""
@@ -69,15 +85,13 @@ class Linker:
 
         seen = self._gather(frame, time, 1.9 * step if step else math.inf)
         present = [track for track in seen if track]
-        if named := [track for track in present if track.person is not None]:
-            slots, segments = np.array([(t.person, t.segment) for t in named]).T
-            boxes, speeds = np.array([t.box for t in named]), np.array([t.velocity for t in named])
-            self.memory.follow(slots, segments, time, boxes, speeds)
-        if any(t.open and t.crops and time - t.weighed >= c.VIEW for t in present):
-            self._decide([t for t in present if t.open and t.crops], present, time)
-        for track in present:
-            if track.person is not None and track.complete:
-                self._commit(track)
+        if frame.may_decide:
+            self._follow(present if frame.described is None else tracks.values())
+            if any(t.open and t.crops and time - t.weighed >= c.VIEW for t in present):
+                self._decide([t for t in present if t.open and t.crops], present, time)
+            for track in present:
+                if track.person is not None and track.complete:
+                    self._commit(track)
         return [
             (track.sighting if track and track.sighting and track.person is not None else PENDING)
             if usable
@@ -85,8 +99,20 @@ class Linker:
             for track, usable in zip(seen, frame.usable.tolist(), strict=True)
         ]
 
+    def glimpse(self, camera: str, edges: Array) -> None:
+        """Move the tracks of a camera's last frame to these boxes, at the time of its clock."""
+        time = self.clocks.cameras[camera].last or 0
+        for track, box in zip(self.in_view[camera], edges, strict=True):
+            if track:
+                track.last, track.box = max(time, track.last), box
+
+    def pass_by(self, camera: str, time: float) -> None:
+        """Note a frame that has the tracks of the one before, and nothing new to show of them."""
+        self.clocks.read(camera, time, True, self._rewind)
+
     def end(self, track: TrackState, asked: bool) -> Sighting:
         """End a track, and decide it on what there is. Unless `asked`, a scrap is nobody."""
+        self._follow([track])
         brief = track.last - track.start < (c.FLICKER if track.previous is None else c.REFOUNDING)
         scrap = brief and bool(np.isfinite(track.box[0]) or track.previous is not None)
         scrap |= track.duplicate
@@ -114,11 +140,11 @@ class Linker:
                     self.end(next(iter(tracks.values())), asked=False)
         if self.memory.last.min(initial=np.inf) < time - ttl:
             gone = set(np.flatnonzero(self.memory.last < time - ttl).tolist())
-            for slot in gone - {t.person for t in self._every() if time - t.last <= timeout}:
+            for slot in gone - {t.person for t in self.every() if time - t.last <= timeout}:
                 self.erase(slot)
 
     def erase(self, slot: int) -> None:
-        for track in self._every():
+        for track in self.every():
             if slot in (track.person, track.previous):
                 if track.person in (slot, None):
                     track.start_again()
@@ -129,7 +155,7 @@ class Linker:
         """Erase those away the longest, but nobody who is in view."""
         if (excess := len(self.memory.slots) + extra - self.spans.max_people) > 0:
             last = self.memory.last.copy()
-            for track in self._every():
+            for track in self.every():
                 if track.person is not None and track.last >= (
                     self.clocks.cameras[track.camera].last or 0
                 ):
@@ -138,7 +164,7 @@ class Linker:
                 self.erase(int(slot))
 
     def merge(self, kept: int, gone: int) -> None:
-        ids, every = self.memory.ids, self._every()
+        ids, every = self.memory.ids, self.every()
         ours = {track.camera: track for track in every if track.person == kept}
         rivals = [(ours[t.camera], t) for t in every if t.person == gone and t.camera in ours]
         if any(a.last == b.last for a, b in rivals):
@@ -161,41 +187,39 @@ class Linker:
 
     def _gather(self, frame: Frame, time: float, lost: float) -> list[TrackState | None]:
         """Add each crop to its track, in a new segment if it was `lost`, occluded, or looks odd."""
-        tracks, seen = self.tracks[frame.camera], []
+        tracks, edges = self.tracks[frame.camera], frame.edges
         for row, name in enumerate(frame.names):
-            if name != _NO_TRACK and name not in tracks:
-                box, blank = frame.edges[row], 0 * frame.looks[row]
+            if name not in tracks and name != _NO_TRACK:
                 self._segments += 1
-                tracks[name] = TrackState(
-                    frame.camera,
-                    name,
-                    self._segments,
-                    time,
-                    time,
-                    box,
-                    box,
-                    blank,
-                    blank.copy(),
-                    waiting=time,
+                tracks[name] = TrackState.begun(
+                    frame.camera, name, self._segments, time, edges[row], frame.looks.shape[1]
                 )
-            seen.append(tracks.get(name))
-        rows = [row for row, track in enumerate(seen) if track]
-        if not rows:
-            return seen
-        present = [tracks[frame.names[row]] for row in rows]
-        cosines, speeds = compared(present, frame.looks[rows], frame.edges[rows], time)
-        usable, occluded = frame.usable.tolist(), frame.occluded.tolist()
-        for track, row, cosine, speed in zip(present, rows, cosines, speeds, strict=True):
-            clear = usable[row] and not occluded[row]
-            odd = clear and bool(cosine) and track.odd(cosine)
-            broken = time - track.last > lost or (track.occluded and clear)
-            if usable[row] and (odd or (broken and not track.open)):
-                self._reopen(track, time, frame.edges[row], odd, broken)
-            track.last, track.box, track.velocity = max(time, track.last), frame.edges[row], speed
-            if usable[row]:
-                track.occluded = occluded[row]
-                track.take(frame.looks[row], cosine if cosine and not odd else None, occluded[row])
+        seen = [tracks.get(name) for name in frame.names]
+        described = range(len(seen)) if frame.described is None else frame.described
+        if shown := [(i, row, t) for i, row in enumerate(described) if (t := seen[row])]:
+            at, rows, some = map(list, zip(*shown, strict=True))
+            cosines, speeds = compared(some, frame.looks[at], edges[rows], time)
+            usable, occluded = frame.usable.tolist(), frame.occluded.tolist()
+            for (i, row, track), cosine, speed in zip(shown, cosines, speeds, strict=True):
+                clear, box = usable[row] and not occluded[row], edges[row]
+                odd = clear and bool(cosine) and track.odd(cosine)
+                broken = time - track.last > lost or (track.occluded and clear)
+                if usable[row] and (odd or (broken and not track.open)):
+                    self._reopen(track, time, box, odd, broken)
+                track.move(time, box, speed)
+                if usable[row]:
+                    track.occluded = occluded[row]
+                    track.take(frame.looks[i], cosine if cosine and not odd else None, not clear)
+        if frame.described is not None:
+            self.in_view[frame.camera] = seen
+            self.glimpse(frame.camera, edges)
         return seen
+
+    def _follow(self, tracks: Iterable[TrackState]) -> None:
+        """Bring their people's visits up to date."""
+        rows = [(t.person, t.segment, t.last, t.box, t.velocity) for t in tracks]
+        if named := [row for row in rows if row[0] is not None]:
+            self.memory.follow(*map(np.array, zip(*named, strict=True)))
 
     def _reopen(self, track: TrackState, time: float, box: Array, odd: bool, broken: bool) -> None:
         """Begin a segment, whose person is a question again."""
@@ -248,24 +272,8 @@ class Linker:
         """Give open tracks of one camera to people, surest first, or to new people, or wait."""
         probes = self._probes(tracks)
         found = self._claims(probes, time)
-        held = np.array([[-1 if t.person is None else t.person] for t in tracks])
-        own = (found.person == held) | (found.person == _column(tracks, "previous"))
-        odds = found.odds + c.LOYALTY * (found.person == held) * (not final)
-        total = np.logaddexp.reduce(found.odds, axis=1, initial=0)
-        chance = np.exp(found.odds - total[:, None])
         ready = [final or self._ready(track, c.NAMING) for track in tracks]
-        sure = np.array(ready)[:, None] | (chance > c.CONFIDENT) | own
-        wanted = found.allowed & sure | (found.person == held) & (odds > 0)
-
-        chosen: dict[int, int] = {}
-        taken = {t.person for t in present if t.person is not None and not (t.open and t.crops)}
-        taken |= {t.person for t in tracks if t.founded and t.person is not None}
-        rows, columns = np.nonzero(wanted)
-        for at in np.argsort(-odds[rows, columns], kind="stable"):
-            row, slot = int(rows[at]), int(found.person[rows[at], columns[at]])
-            if row not in chosen and slot not in taken:
-                chosen[row] = columns[at]
-                taken.add(slot)
+        chosen, taken, chance = choose(found, tracks, present, ready, final)
         for row, track in enumerate(tracks):
             track.weighed = time
             given = int(found.person[row, chosen[row]]) if row in chosen else None
@@ -368,16 +376,11 @@ class Linker:
         bias = self.space.bias_of(looks)
         return np.zeros(len(looks), np.float32) if bias is None else bias
 
-    def _every(self) -> list[TrackState]:
+    def every(self) -> list[TrackState]:
         return [track for tracks in self.tracks.values() for track in tracks.values()]
 
     def _rewind(self, since: float, seconds: float) -> None:
         self.memory.rewind(since, seconds)
-        for track in self._every():
-            for name in ("start", "last", "piece_start", "waiting", "weighed"):
-                if (time := getattr(track, name)) >= since:
-                    setattr(track, name, time - seconds)
-
-
-def _column(tracks: list[TrackState], name: str) -> Array:
-    return np.array([[-1 if (slot := getattr(t, name)) is None else slot] for t in tracks])
+        self.rewound.append((since, seconds))
+        for track in self.every():
+            track.rewind(since, seconds)

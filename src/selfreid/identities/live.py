@@ -12,20 +12,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from selfreid.arrays import finite_number, whole_number
+from selfreid.arrays import finite_number
 from selfreid.embedding.linkage import directions
 from selfreid.identities import saved
 from selfreid.identities.ageing import Ageing
 from selfreid.identities.checks import (
     box_rows,
-    duration,
     evidence_of,
     label,
     track_name,
     track_names,
 )
 from selfreid.identities.clocks import check_seconds
-from selfreid.identities.constants import FALSE_ACCEPT, OCCLUDED_IOU
+from selfreid.identities.constants import FALSE_ACCEPT, OCCLUDED_SHARE
 from selfreid.identities.drift import Drift
 from selfreid.identities.evidence import Limit
 from selfreid.identities.following import Frame
@@ -81,12 +80,7 @@ class Identities:
         overlapping: Any = None,
     ) -> None:
         limit, routes = Limit.checked(false_accept, max_distance), Routes(transit, overlapping)
-        spans = Spans(
-            duration(ttl, "ttl"),
-            duration(track_timeout, "track_timeout"),
-            duration(patience, "patience"),
-            whole_number(max_people, "max_people"),
-        )
+        spans = Spans.checked(ttl, track_timeout, patience, max_people)
         self.model = model
         self._space, self._fingerprint = state(model).space, model.fingerprint
         self._dim = self._space.dim  # None until the first row, if the model takes any width
@@ -134,14 +128,14 @@ class Identities:
             edges, occluded = np.full((len(rows), 4), np.nan, np.float32), ~usable
             if boxes is not None:
                 whole = box_edges(boxes, box_format)
-                share = 2 * OCCLUDED_IOU / (1 + OCCLUDED_IOU)  # of one of two boxes of a size
-                edges, occluded = box_rows(whole), ~uncovered(whole, usable, share)
+                edges, occluded = box_rows(whole), ~uncovered(whole, usable, OCCLUDED_SHARE)
             linker, looks = self._linker, directions(rows[:, : self._space.width])
             sightings = linker.frame(Frame(camera, time, names, looks, usable, occluded, edges))
             if names:
                 self._dim = rows.shape[1]
             found: list[Warning | None] = [*linker.clocks.warnings]
             linker.clocks.warnings.clear()
+            linker.rewound.clear()
             if linker.entered and self._space.references is not None:
                 found.append(self._drifts[camera].check(linker.memory, linker.entered, camera))
         self._ageing.tell(self.model, linker.clocks.now or 0, idle=False)

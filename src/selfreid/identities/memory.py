@@ -47,6 +47,26 @@ class Memory:
         self.looks, self.bias = np.zeros((0, 0), np.float32), np.zeros(0, np.float32)
         self.weight, self.owner = np.zeros(0), np.zeros(0, np.int64)
 
+    def fill(
+        self,
+        owners: Ints,
+        looks: Floats,
+        bias: Floats,
+        weight: Array,
+        visitors: Ints,
+        visits: Array,
+    ) -> None:
+        """Remember these people instead. `owners` and `visitors` are ids, and the same ones."""
+        self.ids, self.owner = np.unique(owners, return_inverse=True)
+        self.slots = dict(zip(self.ids.tolist(), range(len(self.ids)), strict=True))
+        self.looks, self.bias, self.weight = looks, bias, np.minimum(weight, _MOST_WEIGHT)
+        order = np.lexsort((-visits["end"], visitors))
+        slot = np.searchsorted(self.ids, visitors[order])
+        turn = np.arange(len(order)) - np.searchsorted(slot, slot)
+        self.visits, kept = np.full((len(self.ids), VISITS), NO_VISIT), turn < VISITS
+        self.visits[slot[kept], turn[kept]] = visits[order[kept]]
+        self.last = self.visits["end"][:, 0].copy()
+
     def enrol(self, look: Floats, bias: float, time: float) -> int:
         """The slot of a new person. Their `look` stands only until they are taught one."""
         if len(self.slots) == len(self.ids):
@@ -76,13 +96,15 @@ class Memory:
         visits = self.visits[slot]
         visits[np.where(visits["camera"] < 0, -np.inf, visits["end"]).argmin()] = visit
 
-    def follow(self, slots: Ints, segments: Ints, time: float, boxes: Array, speeds: Array) -> None:
+    def follow(
+        self, slots: Ints, segments: Ints, times: Array, boxes: Array, speeds: Array
+    ) -> None:
         """Bring up to date the visits that these segments are adding to."""
         which, at = np.nonzero(self.visits["segment"][slots] == segments[:, None])
         place = slots[which], at
-        self.visits["end"][place] = np.maximum(self.visits["end"][place], time)
+        self.visits["end"][place] = np.maximum(self.visits["end"][place], times[which])
         self.visits["box"][place], self.visits["velocity"][place] = boxes[which], speeds[which]
-        self.last[slots] = np.maximum(self.last[slots], time)
+        np.maximum.at(self.last, slots, times)
 
     def withdraw(self, slot: int, segment: int) -> None:
         """Undo `enter`."""

@@ -8,10 +8,9 @@ import numpy as np
 
 from selfreid.arrays import Array
 from selfreid.embedding.linkage import BIAS_SHARE, directions, track_sums
-from selfreid.identities.clocks import Clock
 from selfreid.identities.ids import Ids
 from selfreid.identities.linker import Linker
-from selfreid.identities.memory import MOST_LOOKS, NO_VISIT, VISITS
+from selfreid.identities.memory import MOST_LOOKS, NO_VISIT
 from selfreid.identities.transits import SLOTS
 from selfreid.io.storage import Stored
 
@@ -43,7 +42,7 @@ def restore(linker: Linker, stored: Stored) -> int | None:
     stored.require(0 <= last_id < 1 << 62, "last_id is out of range")
     read = _read if stored.field("version", int) > 1 else _read_format_1
     owners, looks, bias, weights, seen, times = read(stored, linker.space.width)
-    ids, owner, counts = np.unique(owners, return_inverse=True, return_counts=True)
+    ids, counts = np.unique(owners, return_counts=True)
     stored.require(np.array_equal(ids, np.unique(seen[:, 0])), "a look or a visit is of nobody")
     stored.require(((ids > 0) & (ids <= last_id)).all(), "an id is out of range")
     stored.require(((seen[:, 1] >= 0) & (seen[:, 1] < len(cameras))).all(), "a camera is unknown")
@@ -55,22 +54,13 @@ def restore(linker: Linker, stored: Stored) -> int | None:
         "a look is out of range",
     )
 
-    memory, slot = linker.memory, np.searchsorted(ids, seen[:, 0])
+    memory, visits = linker.memory, np.full(len(seen), NO_VISIT)
     memory.issuer, memory.cameras = Ids(last_id), {name: i for i, name in enumerate(cameras)}
-    memory.ids, memory.slots = ids, {person: i for i, person in enumerate(ids.tolist())}
-    memory.owner, memory.looks, memory.bias, memory.weight = owner, looks, bias, weights
-    order = np.lexsort((-times[:, 1], slot))
-    turn = np.arange(len(order)) - np.searchsorted(slot[order], slot[order])
-    order, at = order[turn < VISITS], (slot[order][turn < VISITS], turn[turn < VISITS])
-    memory.visits = np.full((len(ids), VISITS), NO_VISIT)
-    columns = (*seen[order, 1:].T, *times[order].T)
-    for name, column in zip(("camera", "place", "start", "end"), columns, strict=True):
-        memory.visits[name][at] = column
-    memory.last = memory.visits["end"][:, 0].copy()
+    visits["camera"], visits["place"] = seen[:, 1:].T
+    visits["start"], visits["end"] = times.T
+    memory.fill(owners, looks, bias, weights, seen[:, 0], visits)
     if len(ids):
-        linker.clocks.now = float(memory.last.max())
-        for name in cameras:
-            linker.clocks.cameras[name] = Clock(linker.clocks.learned.get(name, 0.0))
+        linker.clocks.resume(float(memory.last.max()), cameras)
     return looks.shape[1] if len(looks) else None
 
 
