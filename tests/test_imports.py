@@ -5,9 +5,9 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "src" / "selfreid"
 LAYERS = """
-    _version _kernels arrays pairs threads progress synthetic io embedding settings state learning
-    identities model gallery calibration recorded corrections linked rerank reranking site report
-    evaluation cli __main__ __init__
+    _version lazy _kernels arrays pairs threads progress synthetic io embedding settings state
+    learning identities model gallery calibration recorded corrections linked rerank reranking site
+    report evaluation cli __main__ __init__
 """.split()  # noqa: SIM905
 
 

@@ -11,7 +11,7 @@ from selfreid.arrays import Array, Bools, Floats
 from selfreid.embedding.linkage import directions
 from selfreid.identities import constants as c
 from selfreid.identities.evidence import steadiness
-from selfreid.identities.sighting import Sighting
+from selfreid.identities.sighting import PENDING, Sighting
 from selfreid.identities.tracklets import FEWEST_CROPS, centres, same_place, views
 
 _FADE = np.float32(0.7)  # of a track's recent look, with each crop
@@ -67,6 +67,7 @@ class TrackState:
     before: Floats | None = None
     previous: int | None = None
     unbroken: bool = False
+    trusted: bool = False  # whether its look gave no reason to doubt `previous`
     open: bool = True
     waiting: float = 0.0  # since when it has had no person
     weighed: float = -np.inf  # when its evidence last was
@@ -93,6 +94,19 @@ class TrackState:
         """Whether the piece is a whole tracklet."""
         length = c.FOUNDING if self.open and self.founded else c.PIECE
         return self.crops >= FEWEST_CROPS and self.last - self.piece_start >= length
+
+    @property
+    def answer(self) -> Sighting:
+        """Until a new segment has been weighed, its track is taken to be who it was."""
+        unweighed = self.trusted and self.previous is not None and self.weighed == -np.inf
+        return (
+            self.sighting if self.sighting and (self.person is not None or unweighed) else PENDING
+        )
+
+    def in_question(self, time: float, sparing: bool) -> bool:
+        """Whether to weigh it again. To be `sparing`, that is seldom once it is named."""
+        wait = c.DOUBTING if sparing and self.person is not None else c.VIEW
+        return self.open and self.crops > 0 and time - self.weighed >= wait
 
     def steadiness(self, cosine: float) -> float:
         return float(steadiness(cosine, self.usual)) - c.WARY

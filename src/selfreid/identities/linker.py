@@ -87,15 +87,13 @@ class Linker:
         present = [track for track in seen if track]
         if frame.may_decide:
             self._follow(present if frame.described is None else tracks.values())
-            if any(t.open and t.crops and time - t.weighed >= c.VIEW for t in present):
+            if any(t.in_question(time, frame.described is not None) for t in present):
                 self._decide([t for t in present if t.open and t.crops], present, time)
             for track in present:
                 if track.person is not None and track.complete:
-                    self._commit(track)
+                    self.commit(track)
         return [
-            (track.sighting if track and track.sighting and track.person is not None else PENDING)
-            if usable
-            else UNUSABLE
+            (track.answer if track else PENDING) if usable else UNUSABLE
             for track, usable in zip(seen, frame.usable.tolist(), strict=True)
         ]
 
@@ -124,7 +122,7 @@ class Linker:
         if scrap and track.founded and not asked:
             self._release(track)
             return UNUSABLE
-        self._commit(track)
+        self.commit(track)
         if asked:  # its id may now be given to someone else
             visits = self.memory.visits[track.person]
             visits["track"][visits["track"] == track_key(track.name)] = 0
@@ -163,7 +161,25 @@ class Linker:
             for slot in np.argsort(last, kind="stable")[: min(excess, np.isfinite(last).sum())]:
                 self.erase(int(slot))
 
-    def merge(self, kept: int, gone: int) -> None:
+    def restart(self, track: TrackState) -> None:
+        """Make a track a new question, as if it had just come."""
+        track.start_again()
+        self._segments += 1
+        track.segment, track.previous, track.before = self._segments, None, None
+
+    def discard(self, track: TrackState) -> None:
+        """End a track with no decision, and keep nothing of it."""
+        self.restart(track)
+        del self.tracks[track.camera][track.name]
+        self.purge()
+
+    def purge(self) -> None:
+        """Let go of the tracks that have ended."""
+        for camera, seen in self.in_view.items():
+            seen[:] = [t if t and self.tracks[camera].get(t.name) is t else None for t in seen]
+
+    def rivals(self, kept: int, gone: int) -> list[tuple[TrackState, TrackState]]:
+        """The tracks that two people have in one camera, unless they show that they are two."""
         ids, every = self.memory.ids, self.every()
         ours = {track.camera: track for track in every if track.person == kept}
         rivals = [(ours[t.camera], t) for t in every if t.person == gone and t.camera in ours]
@@ -171,9 +187,13 @@ class Linker:
             raise ValueError(
                 f"{ids[kept]} and {ids[gone]} are in one frame now, so they are two people"
             )
+        return rivals
+
+    def merge(self, kept: int, gone: int) -> None:
+        ids, every, rivals = self.memory.ids, self.every(), self.rivals(kept, gone)
         for track in every:
             if track.person in (kept, gone):
-                self._commit(track)
+                self.commit(track)
             if track.person == gone and track.sighting:
                 track.person = kept
                 track.sighting = Sighting(int(ids[kept]), "matched", track.sighting.distance).sure(
@@ -227,7 +247,7 @@ class Linker:
             if track.open and track.previous is not None and track.crops < FEWEST_CROPS:
                 self._release(track)
             else:
-                self._commit(track)
+                self.commit(track)
                 track.before, track.previous, track.waiting = (
                     track.recent.copy(),
                     track.person,
@@ -240,13 +260,14 @@ class Linker:
         self._segments += 1
         track.segment, track.start, track.first_box = self._segments, time, box
         track.open, track.unbroken, track.weighed = True, not broken, -math.inf
+        track.trusted = not odd
 
-    def _commit(self, track: TrackState) -> None:
+    def commit(self, track: TrackState) -> None:
         """Add a track's piece to its person, whom the segment now shows for good."""
         assert track.person is not None
         if track.crops and (track.founded or 2 * track.hidden < track.crops):
             look = directions(track.piece[None])
-            self.memory.teach(track.person, look[0], bias := self._bias(look)[0], track.weight)
+            self.memory.teach(track.person, look[0], bias := self.bias(look)[0], track.weight)
             beside = [
                 other.person
                 for other in self.tracks[track.camera].values()
@@ -320,7 +341,7 @@ class Linker:
         if track.person is None:
             tracks = self.tracks[track.camera]
             for lost in [other for other in tracks.values() if other.person == slot]:
-                self._commit(tracks.pop(lost.name))  # it is decided again if it comes back
+                self.commit(tracks.pop(lost.name))  # it is decided again if it comes back
             key, ends = track_key(track.name), (track.start, track.last)
             visit = probes.camera, probes.place[row], track.segment, key, *ends
             self.memory.enter(slot, (*visit, track.box, track.velocity))
@@ -349,7 +370,7 @@ class Linker:
         boxes = np.array([(t.first_box, t.first_box * np.nan) for t in tracks])
         zeros = np.zeros(len(tracks))
         place = transits.visits(transits.numbers([name]).repeat(len(tracks)), zeros, zeros, boxes)
-        return Probes(tracks, looks, self._bias(looks), camera, place.place)
+        return Probes(tracks, looks, self.bias(looks), camera, place.place)
 
     def _claims(self, probes: Probes, time: float) -> Claims:
         tracks = probes.tracks
@@ -372,7 +393,7 @@ class Linker:
             )
         return Claims(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _bias(self, looks: Floats) -> Floats:
+    def bias(self, looks: Floats) -> Floats:
         bias = self.space.bias_of(looks)
         return np.zeros(len(looks), np.float32) if bias is None else bias
 

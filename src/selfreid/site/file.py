@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import fcntl
 import os
-import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints
-from selfreid.embedding.linkage import directions
 from selfreid.identities.tracklets import Tracklets
 from selfreid.io import storage
 from selfreid.model import Model
@@ -33,7 +31,7 @@ class Entries(NamedTuple):
     ids: Ints
     person: Ints
     counted: Bools
-    pinned: Bools
+    pinned: Array
     cameras: Sequence[str]
     tracks: Sequence[str]
     tracklets: Tracklets
@@ -46,7 +44,7 @@ class SiteFile:
 
     def __init__(self, path: storage.Path, model: Model) -> None:
         """`model` is that of a new file."""
-        self.path = os.fspath(path)
+        self.path, self._erased, self._expired = os.fspath(path), False, False
         with suppress(FileExistsError):
             os.close(os.open(os.path.realpath(path), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         with ExitStack() as self._held, schema.explained(self.path):
@@ -75,8 +73,7 @@ class SiteFile:
 
     def _create(self, model: Model) -> None:
         with self.transaction():
-            for statement in schema.TABLES.split(";"):
-                self.db.execute(statement)
+            schema.create(self.db)
             self.db.execute(f"PRAGMA application_id={schema.APPLICATION_ID}")
             self.db.execute(f"PRAGMA user_version={schema.VERSION}")
             self.note(origin=model.fingerprint, generation=0, last_id=0)
@@ -132,7 +129,8 @@ class SiteFile:
         for name in schema.SHAPE.names or ():
             shapes[name] = getattr(tracklets, name)
         db.executemany(
-            f"INSERT OR REPLACE INTO looks VALUES (?, {schema.fact(db, 'generation'):d}, ?, ?, ?)",
+            "INSERT OR REPLACE INTO looks (visit, generation, seen, shape, look) "
+            f"VALUES (?, {schema.fact(db, 'generation'):d}, ?, ?, ?)",
             zip(
                 ids,
                 (tracklets.end - entries.ahead).tolist(),
@@ -154,14 +152,84 @@ class SiteFile:
                 self.db.execute(f"UPDATE {column} = ?2 WHERE {column.split()[-1]} = ?1", pair)
             self.db.execute("INSERT OR REPLACE INTO aliases VALUES (?, ?)", pair)
 
-    def latest(self, since: float, most: int) -> Entries:
+    def redirect(self, pairs: Sequence[tuple[int, int]]) -> None:
+        """Each pair's first id, if it is a former name, is now one of its second."""
+        self.db.executemany("UPDATE aliases SET person = ?2 WHERE id = ?1", pairs)
+
+    def bind(self, a: int, b: int) -> None:
+        """Pin the visits of two people whom a user says are one."""
+        pin = "UPDATE visits SET pinned = person, counted = 1 WHERE person IN (?, ?) AND NOT pinned"
+        self.db.execute(pin, (a, b))
+        self.db.execute("DELETE FROM apart WHERE a IN (?1, ?2) AND b IN (?1, ?2)", (a, b))
+
+    def part(self, visit: int, person: int, new: int) -> None:
+        """Pin a visit that a user says is not of its person."""
+        pin = "UPDATE visits SET person = ?1, pinned = ?1, counted = 1 WHERE id = ?2"
+        self.db.execute(pin, (new, visit))
+        self.db.execute("INSERT INTO apart VALUES (?, ?)", (person, new))
+
+    def expire(self, before: float) -> None:
+        """Erase the looks of visits that ended before this time on the site's clock."""
+        self._expired |= self.db.execute("DELETE FROM looks WHERE seen < ?", (before,)).rowcount > 0
+
+    def forget(self, person: int) -> None:
+        self._erase("person = ?", person)
+
+    def erase(self, before: float) -> None:
+        self._erase('"end" < ?', before)
+
+    def _erase(self, which: str, value: float) -> None:
+        db, self._erased = self.db, True
+        db.execute(
+            f"DELETE FROM looks WHERE visit IN (SELECT id FROM visits WHERE {which})", (value,)
+        )
+        db.execute(f"DELETE FROM visits WHERE {which}", (value,))
+        for table, column in (("aliases", "person"), ("apart", "a"), ("apart", "b")):
+            theirs = f"SELECT 1 FROM visits WHERE visits.person = {table}.{column}"
+            db.execute(f"DELETE FROM {table} WHERE NOT EXISTS ({theirs})")
+
+    def scrub(self) -> None:
+        """Leave no trace of what was deleted in the WAL or, if a user erased it, in the file.
+
+        Moving rows between pages can leave copies that `secure_delete` does not overwrite.
+        """
+        if not (self._erased or self._expired):
+            return
+        with schema.explained(self.path):
+            if self._erased:
+                self.db.execute("VACUUM")
+            self.db.execute(f"PRAGMA busy_timeout={1000 * schema.BUSY_SECONDS * self._erased}")
+            try:
+                busy = self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                self.db.execute(f"PRAGMA busy_timeout={1000 * schema.BUSY_SECONDS}")
+        erased, self._erased, self._expired = self._erased, False, bool(busy)
+        if busy and erased:
+            message = "erased rows stay in its WAL until another process has finished reading"
+            raise OSError(errno.EBUSY, message, self.path)
+
+    def last_visit(self) -> int:
+        with schema.explained(self.path):
+            return self.db.execute("SELECT max(id) FROM visits").fetchone()[0] or 0
+
+    def visit(self, camera: str, track: str, start: float, end: float) -> tuple[int, int] | None:
+        """The id and person of the visit that has most of this stretch of a track."""
+        with schema.explained(self.path):
+            return self.db.execute(
+                "SELECT visits.id, person FROM visits JOIN cameras ON cameras.id = camera "
+                'WHERE name = ?1 AND track = ?2 AND "end" >= ?3 AND start <= ?4 '
+                'ORDER BY min("end", ?4) - max(start, ?3) DESC LIMIT 1',
+                (camera, track, start, end),
+            ).fetchone()
+
+    def latest(self, most: int) -> Entries:
         """The visits that have looks and were seen last, in today's space and in order of id."""
         db = self.db
         cameras = dict(db.execute("SELECT id, name FROM cameras"))
         rows = db.execute(
             "SELECT * FROM (SELECT visits.*, generation, seen, shape, look FROM looks "
-            "JOIN visits ON id = visit WHERE seen >= ? ORDER BY seen DESC LIMIT ?) ORDER BY id",
-            (since, most),
+            "JOIN visits ON id = visit ORDER BY seen DESC LIMIT ?) ORDER BY id",
+            (most,),
         ).fetchall()
         columns = list(zip(*rows, strict=True)) or [()] * 12
         ids, person, camera, tracks, start, end, counted, pinned, born, seen, shape, look = columns
@@ -173,26 +241,13 @@ class SiteFile:
             np.array(ids, np.int64),
             np.array(person, np.int64),
             np.array(counted, bool),
-            np.array(pinned, bool),
+            np.array(pinned, np.int64),
             list(cameras.values()),
             tracks,
             tracklets._replace(**{name: shapes[name] for name in schema.SHAPE.names or ()}),
             times[1] - np.array(seen, float),
-            _todays(db, np.array(born), look),
+            schema.todays_looks(db, np.array(born), look),
         )
-
-
-def _todays(db: sqlite3.Connection, generations: Ints, blobs: Sequence[bytes]) -> Floats:
-    looks, maps = np.zeros((0, 0), np.float32), schema.onward_maps(db)
-    for generation in np.unique(generations).tolist():
-        rows = np.flatnonzero(generations == generation)
-        some = np.frombuffer(b"".join(blobs[row] for row in rows.tolist()), schema.LOOK)
-        some = some.reshape(len(rows), -1).astype(np.float32)
-        some = some @ maps[generation] if generation in maps else some
-        if not len(looks):
-            looks = np.empty((len(blobs), some.shape[1]), np.float32)
-        looks[rows] = directions(some)
-    return looks
 
 
 def _let_go() -> None:

@@ -31,6 +31,11 @@ class Crops(ABC):
     def __len__(self) -> int:
         return len(self._items)
 
+    @property
+    def edges(self) -> Ints | None:
+        """Where each lies in its frame, if they are boxes of one."""
+        return None
+
     @abstractmethod
     def take(self, indices: Any) -> Crops:
         """The crops at these indices, without copying pixels."""
@@ -53,6 +58,10 @@ class _Boxes(Crops):
 
     def __init__(self, frame: Bytes, places: Ints, bgr: bool) -> None:
         self._frame, self._items, self._bgr = frame, places, bgr
+
+    @property
+    def edges(self) -> Ints:
+        return self._items
 
     def take(self, indices: Any) -> Crops:
         return _Boxes(self._frame, self._items[_listed(indices, len(self))], self._bgr)

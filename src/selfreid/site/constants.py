@@ -1,0 +1,29 @@
+"""How often a site looks, stores and learns, and how much it holds. Times are in seconds.
+
+The pace was chosen on real trackers' output for PETS2009, TUD-Campus and ETH-Sunnyday, and the
+rest on those and on Market-1501's training people.
+"""
+
+from selfreid.identities.appearance import Appearance
+
+# Looking
+SETTLED, HURRIED = 0.5, 0.125  # between a track's crops: as a rule, and if pending or just met
+DECIDING, BURST = 0.4, 1.5  # between a camera's decisions on average, and how many may be saved up
+JUMP = 0.5  # box heights in one frame, past which a track is looked at at once
+ADAPTING, ADAPTED = 1.0, 3  # between the times that a camera's mean is shown crops, and how many
+UNTAUGHT = Appearance(0.0, (0.45, 0.45), (0.16, 0.16))  # impostors, to a model that is unfitted
+
+# Holding
+RECENT = 6000  # tracklets that are revised one by one. Older ones are joined into their visits
+OLDER = 12  # visits of a remembered person that are kept beside those
+VISITS_EACH = 3  # and how many there is room for, for each of `max_people`
+CROPS = 12_288  # in the sample that the model learns from
+
+# Storing, by the machine's clock
+STORING, RETRYING, STORING_MEANS = 1.0, 5.0, 600.0
+
+# Learning and revising
+FIRST_CROPS, GROWTH = 60, 0.4  # new crops before it learns: at least, and as a share of the last
+RELEARNING = 3600.0  # the least time between two lessons, once the sample is full
+FIRST_TRACKLETS, REVISED_SHARE = 12, 0.2  # the same of new tracklets, before it revises
+REVISING, REVISED_A_SECOND = 30.0, 50  # or after so long, and longer if there is much to revise
