@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -75,6 +75,7 @@ class TrackState:
     founded: bool = False  # whether this segment is all that there is of that person
     duplicate: bool = False  # whether it was last found to be a second box on someone
     sighting: Sighting | None = None
+    extra: Any = None  # what whoever describes its crops holds about it
 
     @classmethod
     def begun(
@@ -157,7 +158,7 @@ class TrackState:
     def start_again(self) -> None:
         """Drop all that it has seen."""
         self.empty()
-        self.recent[:], self.person, self.sighting = 0, None, None
+        self.recent[:], self.person, self.sighting, self.extra = 0, None, None, None
         self.open, self.founded, self.start, self.waiting = True, False, self.last, self.last
 
 

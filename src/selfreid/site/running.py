@@ -83,7 +83,11 @@ class Running:
         "".join(name for name in names if isinstance(name, str)).encode()
         occluded, tracks = ~clear, linker.tracks.get(camera, {})
         rows = pace.wanted(time, names, edges, usable, occluded, tracks)
-        codes, looks = self._described(camera, crops, rows, usable)
+        codes, looks = self.sample.codes[:0], self.log.looks[:0]
+        if rows:
+            theirs = [tracks.get(names[row]) for row in rows]
+            codes, good = self.describer.codes(crops, rows, camera, time, theirs, occluded[rows])
+            usable[rows], looks = good, self._looks(camera, codes, good)
         boxes, deciding = _boxes(edges, len(names)), bool(rows) and pace.may_decide(time)
         frame = Frame(camera, time, names, looks, usable, occluded, boxes, rows, deciding)
         pace.answers = linker.frame(frame)
@@ -98,16 +102,10 @@ class Running:
         self.ageing.tell(self.model, linker.clocks.now or 0, idle=False)
         return True
 
-    def _described(
-        self, camera: str, crops: Crops, rows: list[int], usable: Bools
-    ) -> tuple[Bytes, Floats]:
-        """The codes and looks of these rows. Any that proves to be empty is not `usable`."""
-        if not rows:
-            return self.sample.codes[:0], self.log.looks[:0]
-        codes, good = self.describer.codes(crops, rows)
-        usable[rows], embedder = good, embedder_of(self.model)
-        mean = embedder.means.rows(camera if camera in embedder.means.names else None, len(rows))
-        return codes, directions(embedder(codes, good, mean)[:, : embedder.space.width])
+    def _looks(self, camera: str, codes: Bytes, usable: Bools) -> Floats:
+        embedder = embedder_of(self.model)
+        mean = embedder.means.rows(camera if camera in embedder.means.names else None, len(codes))
+        return directions(embedder(codes, usable, mean)[:, : embedder.space.width])
 
     def _record(
         self,
