@@ -26,6 +26,9 @@ COMMANDS = {
     "search": "find each probe image's nearest people in a folder or a saved gallery",
     "calibrate": "learn a model from a tracker's output, without labels",
     "link": "give the tracks of one or more cameras lasting person ids",
+    "count": "count the different people in a site file: in all, by camera and by interval",
+    "visits": "list who was where and when, from a site file",
+    "find": "find the person in a picture among those in a site file",
     "score": "score people's ids on boxes against the truth: IDF1, id switches and a count",
     "info": "show the version and the CPU level in use",
 }

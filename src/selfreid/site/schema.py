@@ -15,8 +15,10 @@ import numpy as np
 
 from selfreid.arrays import Floats, Ints
 from selfreid.embedding.linkage import directions
+from selfreid.embedding.projection import Projection
 from selfreid.io import storage
 from selfreid.model import Model
+from selfreid.pairs import runs
 
 APPLICATION_ID = 0x53_52_49_44  # "SRID"
 VERSION = 1
@@ -27,7 +29,9 @@ BUSY_SECONDS = 10
 #
 # Its look is in the space of the model of that `generation`, and `spaces` leads from there to
 # today's. `seen` is its end on the site's steady clock, and `shape` is the rest of its tracklet.
-TABLES = """
+# No look is changed in place, and no `serial` is used twice, so a reader can tell which are new.
+DIGITS = 'length(CAST("end" - start AS INTEGER))'  # of a visit's seconds
+TABLES = f"""
 CREATE TABLE facts (name TEXT PRIMARY KEY, value);
 CREATE TABLE cameras (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
 CREATE TABLE visits (
@@ -35,10 +39,14 @@ CREATE TABLE visits (
     start REAL NOT NULL, "end" REAL NOT NULL, counted INTEGER NOT NULL, pinned INTEGER NOT NULL
 );
 CREATE INDEX visits_by_person ON visits (person, counted, camera, start, "end");
+CREATE INDEX visits_by_camera ON visits (camera, person, start, "end", counted) WHERE counted;
+CREATE INDEX visits_by_time
+    ON visits ({DIGITS}, start, "end", camera, person, counted) WHERE counted;
 CREATE TABLE looks (
-    visit INTEGER PRIMARY KEY, generation INTEGER NOT NULL, seen REAL NOT NULL,
-    shape BLOB NOT NULL, look BLOB NOT NULL
+    serial INTEGER PRIMARY KEY AUTOINCREMENT, visit INTEGER NOT NULL UNIQUE,
+    generation INTEGER NOT NULL, seen REAL NOT NULL, shape BLOB NOT NULL, look BLOB NOT NULL
 );
+CREATE INDEX looks_by_serial ON looks (serial);
 CREATE INDEX looks_by_time ON looks (seen);
 CREATE TABLE spaces (generation INTEGER PRIMARY KEY, width INTEGER NOT NULL, onward BLOB NOT NULL);
 CREATE TABLE aliases (id INTEGER PRIMARY KEY, person INTEGER NOT NULL);
@@ -99,32 +107,38 @@ def is_blank(db: sqlite3.Connection, path: str) -> bool:
 
 
 def fact(db: sqlite3.Connection, name: str) -> Any:
-    """One of "model", its "generation", the "origin" model's fingerprint, and "last_id"."""
+    """One of "model", its "generation", the "origin" model's fingerprint, and "last_id".
+
+    A file that `link` wrote also has a digest of what it "linked".
+    """
     return db.execute("SELECT (SELECT value FROM facts WHERE name = ?)", (name,)).fetchone()[0]
 
 
-def stored_model(db: sqlite3.Connection, path: str) -> Model:
+def stored_model(db: sqlite3.Connection, path: str, network: storage.Path | None = None) -> Model:
     contents = fact(db, "model")
-    return Model.load(storage.InMemory(path, contents if isinstance(contents, bytes) else b""))
+    stored = storage.InMemory(path, contents if isinstance(contents, bytes) else b"")
+    return Model.load(stored, network=network)
 
 
-def onward_maps(db: sqlite3.Connection) -> dict[int, Floats]:
+def onward_maps(db: sqlite3.Connection, only: int | None = None) -> dict[int, Floats]:
     """For each earlier generation, the matrix that takes its looks to today's space."""
     return {
         generation: np.frombuffer(onward, "<f4").reshape(width, -1)
-        for generation, width, onward in db.execute("SELECT * FROM spaces")
+        for generation, width, onward in db.execute(
+            "SELECT * FROM spaces WHERE generation = coalesce(?, generation)", (only,)
+        )
     }
 
 
 def todays_looks(db: sqlite3.Connection, generations: Ints, blobs: Sequence[bytes]) -> Floats:
     """Stored looks of these generations, as directions in today's space."""
-    looks, maps = np.zeros((0, 0), np.float32), onward_maps(db)
-    for generation in np.unique(generations).tolist():
-        rows = np.flatnonzero(generations == generation)
-        some = np.frombuffer(b"".join(blobs[row] for row in rows.tolist()), LOOK)
-        some = some.reshape(len(rows), -1).astype(np.float32)
-        some = some @ maps[generation] if generation in maps else some
-        if not len(looks):
-            looks = np.empty((len(blobs), some.shape[1]), np.float32)
-        looks[rows] = directions(some)
-    return looks
+    parts, order = [], np.argsort(generations, kind="stable")
+    for rows in (order[run] for run in runs(generations[order])):
+        own = blobs if len(rows) == len(blobs) else [blobs[row] for row in rows.tolist()]
+        some = np.frombuffer(b"".join(own), LOOK).reshape(len(rows), -1).astype(np.float32)
+        generation = int(generations[rows[0]])
+        onward = onward_maps(db, generation).get(generation)
+        parts.append(directions(some if onward is None else Projection.exact([onward])(some)))
+    if len(parts) > 1:
+        return np.concatenate(parts)[np.argsort(order)]
+    return parts[0] if parts else np.zeros((0, 0), np.float32)
