@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from selfreid.gallery import Gallery
     from selfreid.identities import Identities
     from selfreid.model import Model
+    from selfreid.reranking import rerank
 
 __all__ = [
     "Dataset",
@@ -21,6 +22,7 @@ __all__ = [
     "__version__",
     "calibrate",
     "evaluate",
+    "rerank",
     "score",
     "score_tracks",
 ]
@@ -34,6 +36,7 @@ if not TYPE_CHECKING:
         Model="model",
         calibrate="calibration",
         evaluate="evaluation",
+        rerank="reranking",
         score="evaluation",
         score_tracks="evaluation.tracking",
     )
