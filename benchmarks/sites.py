@@ -6,7 +6,6 @@ Settings are chosen with --develop, which splits the training people and never o
 """
 
 import csv
-import re
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -15,19 +14,10 @@ import numpy as np
 from unseen import DATA, options, print_table
 
 import selfreid
-from selfreid.evaluation.tracking import matched_rows
-from selfreid.identities import Track, cluster
+from selfreid.evaluation import linking
+from selfreid.evaluation.layouts import market_images, market_times
 from selfreid.learning.groups import numbered
 
-# Each camera's sequences, in frames at 25 a second.
-LENGTHS = {
-    1: [72681, 74546, 74881, 74761, 74891],
-    2: [163691, 164727],
-    3: [161708, 161769],
-    4: [72707, 72473, 74810, 74541, 74910],
-    5: [161095, 161724],
-    6: [167801, 131268, 95817],
-}
 BANDS = 0, 0.6, 0.7, 0.8, 0.9, 0.97, 1.01
 
 
@@ -45,8 +35,7 @@ class Site(NamedTuple):
         return Site(*(None if column is None else column[rows] for column in self))
 
     def by_track(self):
-        order = np.argsort(self.tracks, kind="stable")
-        return np.split(order, np.flatnonzero(np.diff(self.tracks[order])) + 1)
+        return linking.by_track(self.tracks)
 
     def known(self, times=True, boxes=True):
         """The keywords that give `fit` or `calibrate` so much."""
@@ -67,24 +56,13 @@ class Site(NamedTuple):
         return model.embed(list(self.paths), camera=self.cameras)
 
 
-def shuffled(tracks):
-    """Other numbers for the tracks, since theirs follow the people's ids."""
-    return np.random.default_rng(0).permutation(tracks.max() + 1)[tracks]
-
-
 def market(*folders, junk=False):
     """A track is one id in one camera with no gap over 30 s."""
-    paths = np.array(sorted(str(path) for folder in folders for path in folder.glob("*.jpg")))
-    names = [re.match(r"(-?\d+)_c(\d)s(\d)_(\d+)", Path(path).name).groups() for path in paths]
-    ids, cameras, sequences, frames = np.array(names, int).T
-    times = (
-        frames + [sum(LENGTHS[c][: s - 1]) for c, s in zip(cameras, sequences, strict=True)]
-    ) / 25
-    order = np.lexsort((times, cameras, ids))
-    begins = (np.diff(numbered(ids, cameras)[order]) != 0) | (np.diff(times[order]) > 30)
-    tracks = np.append(0, np.cumsum(begins))[np.argsort(order)]
-    site = Site(paths, ids, cameras, shuffled(tracks), np.column_stack([times, times]))
-    order = np.lexsort((site.tracks, times))
+    paths, fields = map(np.hstack, zip(*map(market_images, sorted(folders)), strict=True))
+    (ids, cameras), times = fields[:2].astype(int), market_times(*fields[1:])
+    tracks = linking.true_tracks(ids, cameras, times)
+    site = Site(paths, ids, cameras, tracks, np.column_stack([times, times]))
+    order = linking.as_seen(tracks, times)
     return site.take(order[ids[order] >= (0 if junk else 1)])
 
 
@@ -93,18 +71,14 @@ def prid():
         rows = list(csv.reader(file))[1:]
     paths, ids, cameras = np.array(rows)[:, :3].T
     ends = np.array(rows)[:, 3:].astype(float).reshape(-1, 2, 5)
-    paths, tracks = np.char.add(f"{DATA}/prid2011/", paths), shuffled(np.arange(len(rows)))
+    paths, tracks = np.char.add(f"{DATA}/prid2011/", paths), linking.shuffled(np.arange(len(rows)))
     site = Site(paths, numbered(ids), cameras, tracks, ends[..., 0] / 25, ends[..., 1:])
     return site.take(np.argsort(site.times[:, 0], kind="stable"))
 
 
 def offline(site, model, **settings):
-    rows, tracks = site.embedded(model), []
-    for own in site.by_track():
-        boxes = None if site.boxes is None else site.boxes[own].reshape(-1, 4)
-        span = site.times[own].min(), site.times[own].max()
-        tracks.append(Track(site.cameras[own[0]], rows[own], *span, boxes))
-    return cluster(model, tracks, **settings)
+    seen = site.tracks, site.cameras, site.times, site.boxes
+    return linking.link_tracks(model, site.embedded(model), *seen, **settings)
 
 
 def live(site, model, **settings):
@@ -120,13 +94,8 @@ def live(site, model, **settings):
 
 def scores(site, given):
     """IDF1 over tracks, the precision and recall of pairs of tracks given one id, and the ids."""
-    true, given = site.ids[[own[0] for own in site.by_track()]], np.array(given)
-    right, joined, same = (
-        (n * (n - 1)).sum()
-        for n in map(np.bincount, (numbered(true, given), numbered(given), numbered(true)))
-    )
-    shares = matched_rows(true, given) / len(true), right / max(joined, 1), right / same
-    return [*(f"{100 * share:.1f}" for share in shares), len(set(given)), len(set(true))]
+    found = linking.score_links(site.ids, site.tracks, given)
+    return [*(f"{100 * share:.1f}" for share in found[:3]), *found[3:]]
 
 
 def live_scores(site, answers):

@@ -65,3 +65,52 @@ def test_the_camera_column_is_optional(opened):
 def test_refusals_name_the_line_and_the_cause(opened, text, message):
     with pytest.raises(ValueError, match=message):
         opened(text)
+
+
+def two_rows(heading, first, second):
+    return f"path;id;{heading}\nin/a.png;1;{first}\nin/b.png;2;{second}"
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("10", "71.5"),
+        ("1715938200,25", "1715938261,75"),
+        ("9:59:30", "10:00:31.5"),
+        ("2024-02-29 23:59", "2024/03/01 00:00:01,5"),
+        ("2024-05-17T09:30:00Z", "2024-05-17T11:31:01.500+02:00"),
+    ],
+)
+def test_times_are_seconds_however_they_are_written(opened, times):
+    first, second = opened(two_rows("Time stamp", *times)).times
+    assert second - first == 61.5
+
+
+def test_a_split_is_read_in_any_usual_words(opened):
+    assert opened(two_rows("Split", "Training", "QUERY")).roles.tolist() == ["train", "probe"]
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (("split", "train", "tset"), "the split 'tset' is not train"),
+        (("split", "train", ""), "the split '' is not train"),
+        (("time", "1", ""), "is not seconds"),
+        (("time", "1", "1,500"), "thousands or decimals"),
+        (("time", "1", "1.7E+09"), "is not seconds"),
+        (("time", "1", "1715938200000"), "too large for seconds"),
+        (("time", "1", "09:30:00"), "is a time with no date, but the first is a number"),
+        (("time", "2024-05-17 09:30Z", "2024-05-17 09:31"), "without a zone"),
+        (("time", "2024-05-17 09:30", "2024-02-30 09:31"), "no such date"),
+    ],
+)
+def test_a_bad_time_or_split_is_refused_by_its_line(opened, column, message):
+    with pytest.raises(ValueError, match=f"line 3: .*{message}"):
+        opened(two_rows(*column))
+
+
+@pytest.mark.parametrize("column", [("role", "staff", "guest"), ("time", "01/02/2024", "noon")])
+def test_a_column_about_something_else_is_ignored_aloud(opened, column):
+    with pytest.warns(UserWarning, match="line 2: .* so that column is ignored"):
+        data = opened(two_rows(*column))
+    assert data.roles is data.times is None

@@ -52,3 +52,34 @@ def test_standard_protocols_have_their_published_sizes(real_data, name, sizes):
     assert (set(data.cameras[probes]), set(data.cameras[gallery])) == ({"cam_a"}, {"cam_b"})
     assert set(data.ids[probes]) <= set(data.ids[gallery])
     assert not set(data.ids[train]) & set(data.ids[gallery])
+
+
+def marked(roles):
+    return Dataset("012345", [1, 1, 2, 2, 3, 3], [*"ababab"], roles=roles.split())
+
+
+@pytest.mark.parametrize(
+    ("roles", "probes", "gallery"),
+    [
+        ("train validation probe gallery gallery gallery", [2], [3, 4, 5]),
+        ("train validation probe test test test", [2], [3, 4, 5]),
+        ("train validation test test test test", [2, 4], [3, 5]),
+    ],
+)
+def test_a_given_split_is_kept(roles, probes, gallery):
+    train, [test] = split(marked(roles), 0)
+    assert [rows.tolist() for rows in (train, *test)] == [[0], probes, gallery]
+
+
+@pytest.mark.parametrize(
+    ("roles", "message"),
+    [
+        ("train train train train train train", "as query and gallery, or else as test"),
+        ("train train gallery gallery gallery gallery", "as query and gallery"),
+        ("train train train test test test", "the id '2' both trains and is tested"),
+        ("train train query test test test", "each role must be one of"),
+    ],
+)
+def test_a_given_split_that_cannot_be_right_is_refused(roles, message):
+    with pytest.raises(ValueError, match=message):
+        split(marked(roles), 0)

@@ -3,9 +3,8 @@
 import argparse
 import os
 
-from selfreid.cli import common, printable
+from selfreid.cli import common, network, printable
 from selfreid.evaluation import Dataset, Evaluation, evaluate, plots
-from selfreid.model import Model
 
 RANKS = (1, 5, 10, 20)
 
@@ -24,10 +23,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--unit", choices=["image", "track"], default="image", help="to match (default image)"
     )
+    parser.add_argument(
+        "--rerank", action="store_true", help="rank by the neighbours shared in the gallery too"
+    )
+    parser.add_argument(
+        "--link", action="store_true", help="also link the test tracks into people, and score that"
+    )
     parser.add_argument("--model", metavar="FILE", help="a saved model, fitted on other people")
     parser.add_argument("--plot", metavar="FILE", help="draw the CMC curve (.png, .svg or .pdf)")
     common.add_workers(parser)
     common.add_settings(parser)
+    network.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -37,8 +43,8 @@ def run(args: argparse.Namespace) -> None:
     data = Dataset.open(args.data)
     if args.plot:
         plots.check(args.plot)
-        common.check_writable(args.plot, [args.model, data.source, *data.paths])
-    model = Model.load(args.model) if args.model else common.new_model(args)
+        common.check_writable(args.plot, [args.model, args.network, data.source, *data.paths])
+    model = network.load(args.model, args) if args.model else network.new_model(args)
     train = args.train or ("none" if args.model else "labels")
     result = evaluate(
         model,
@@ -47,6 +53,8 @@ def run(args: argparse.Namespace) -> None:
         args.seed,
         train=None if train == "none" else train,  # type: ignore[arg-type]
         unit=args.unit,
+        rerank=args.rerank,
+        link=args.link,
         workers=args.workers,
     )
 
@@ -57,8 +65,10 @@ def run(args: argparse.Namespace) -> None:
         "images": len(data),
         "model": name,
         "settings": settings,
+        "network": args.network,
         "train": train,
         "unit": args.unit,
+        "rerank": args.rerank,
         "trials": len(result.trials),
         "seed": args.seed,
         "rank": {k: result.rank(k) for k in RANKS},
@@ -68,9 +78,11 @@ def run(args: argparse.Namespace) -> None:
         "probes": result.probes,
         "skipped": result.skipped,
         "cmc": result.cmc.tolist(),
+        "linking": result.linking and result.linking._asdict(),
     }
     trials = f"{len(result.trials)} trial{'s' * (len(result.trials) > 1)}"
     heading = f"{data.layout}, {len(data):,} images; model {name}; train {train}; {trials}"
+    heading += f"; network {args.network}" * bool(args.network) + "; re-ranked" * args.rerank
     common.report(args, fields, f"{printable(heading)}\n\n{_summary(result)}")
     if args.plot:
         title = f"{os.path.basename(os.path.abspath(args.data))}, {trials}"
@@ -86,4 +98,10 @@ def _summary(result: Evaluation) -> str:
     if result.skipped:
         total = result.probes + result.skipped
         text += f"\n\nSkipped {result.skipped:,} of {total:,} probes: no match in the gallery."
+    if linking := result.linking:
+        shares = linking.idf1, linking.precision, linking.recall
+        counts = linking.people, linking.true_people
+        row = ["linking", *(f"{x:.1%}" for x in shares), *(f"{round(n, 1):,g}" for n in counts)]
+        header = ["", "IDF1", "precision", "recall", "people", "true people"]
+        text += f"\n\n{common.table(header, [row])}"
     return text

@@ -1,21 +1,34 @@
-"""The manifest: a table with the columns path, id and, optionally, camera."""
+"""The manifest: a table with the columns path, id and, optionally, camera, time and split."""
 
 from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
+from selfreid.evaluation import stamps
 from selfreid.io import tables
 
 _SPELLINGS = {
     "path": ("path", "file", "filename", "filepath", "image", "imagepath"),
     "id": ("id", "person", "personid", "pid", "identity"),
     "camera": ("camera", "cameraid", "cam", "camid"),
+    "time": ("time", "times", "timestamp", "datetime", "seconds"),
+    "split": ("split", "role", "subset", "partition"),
+}
+_ROLES = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation"], "validation"),
+    **dict.fromkeys(["test", "testing"], "test"),
+    **dict.fromkeys(["query", "probe"], "probe"),
+    "gallery": "gallery",
 }
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 _NUMBER = re.compile(r"\+?(\d+)(?:[.,]0+)?")
@@ -23,17 +36,17 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _ROUNDED = re.compile(r"\d[.,]\d+e\+\d+", re.IGNORECASE)
 
 
-def read(path: Path) -> tuple[list[str], list[str], list[str] | None]:
-    """The image files, their ids, and their cameras or None. Paths are relative to the manifest."""
+def read(path: Path) -> tuple[list[str], list[str], Any, Any, Any]:
+    """The image files and their ids; then their cameras, times and roles, or None for each."""
     # Spaces do not separate: they occur in paths, and would make a header of "Person image list".
     rows = tables.rows(path, _is_header, "a header such as path,id,camera", ",;\t|")
     line, header = next(rows)
     width, lines, cells = len(header), [], []
-    try:
+    with naming(path):
         columns = _columns(header, line)
         for line, row in rows:
             if len(row) > width:
-                raise _RowError(line, f"{len(row)} cells under {width} headings")
+                raise RowError(line, f"{len(row)} cells under {width} headings")
             if row != header:  # as where manifests are joined end to end
                 lines.append(line)
                 cells += row
@@ -41,13 +54,25 @@ def read(path: Path) -> tuple[list[str], list[str], list[str] | None]:
         if not lines:
             raise ValueError(f"{path} lists no images")
         table = {name: cells[column::width] for name, column in columns.items()}
-        files, ids = _files(path.parent, table["path"], lines), _labels("id", table["id"], lines)
-        return files, ids, _labels("camera", table["camera"], lines) if "camera" in table else None
-    except _RowError as error:
+        return (
+            files(path.parent, table["path"], lines),
+            _labels("id", table["id"], lines),
+            _labels("camera", table["camera"], lines) if "camera" in table else None,
+            _optional(path, "time", table, lines, stamps.reader()),
+            _optional(path, "split", table, lines, _role),
+        )
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before that of a bad row."""
+    try:
+        yield
+    except RowError as error:
         raise ValueError(f"{path}, {error}") from None
 
 
-class _RowError(ValueError):
+class RowError(ValueError):
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"line {line}: {problem}")
 
@@ -68,29 +93,29 @@ def _columns(header: list[str], line: int) -> dict[str, int]:
         fits = [i for i, heading in enumerate(headings) if heading in spellings]
         if len(fits) > 1:
             rivals = " and ".join(repr(header[i]) for i in fits[:2])
-            raise _RowError(line, f"both {rivals} could be the {name} column: rename one")
+            raise RowError(line, f"both {rivals} could be the {name} column: rename one")
         if fits:
             columns[name] = fits[0]
     # Overlooking the cameras would turn the same-camera rule off, and flatter every score.
     if "camera" not in columns:
         for cell, heading in zip(header, headings, strict=True):
             if "cam" in heading:
-                raise _RowError(line, f"if {cell!r} is the camera column, name it camera")
+                raise RowError(line, f"if {cell!r} is the camera column, name it camera")
     return columns
 
 
-def _files(root: Path, cells: list[str], lines: list[int]) -> list[str]:
+def files(root: Path, cells: list[str], lines: Sequence[int]) -> list[str]:
     """The absolute path of the file that each cell names, refusing one that is named twice."""
     cells = [cell.replace("\\", "/") for cell in cells]
     listed: dict[str, str] = {}
     for folder, count in Counter(cell[: cell.rfind("/") + 1] for cell in cells).items():
         listed |= _listed(root, folder, 8 * count)
-    files = [listed.get(cell) or _file(root, cell, n) for cell, n in zip(cells, lines, strict=True)]
-    if len(set(files)) < len(files):
+    found = [listed.get(cell) or _file(root, cell, n) for cell, n in zip(cells, lines, strict=True)]
+    if len(set(found)) < len(found):
         first: dict[str, int] = {}
-        again = next(row for row, file in enumerate(files) if first.setdefault(file, row) != row)
-        raise _RowError(lines[again], f"{cells[again]} is listed twice")
-    return files
+        again = next(row for row, file in enumerate(found) if first.setdefault(file, row) != row)
+        raise RowError(lines[again], f"{cells[again]} is listed twice")
+    return found
 
 
 def _listed(root: Path, folder: str, most: int) -> dict[str, str]:
@@ -102,12 +127,12 @@ def _listed(root: Path, folder: str, most: int) -> dict[str, str]:
 
 def _file(root: Path, cell: str, line: int) -> str:
     if not cell:
-        raise _RowError(line, "the path is missing")
+        raise RowError(line, "the path is missing")
     # macOS and other systems spell an accented letter with different code points.
     spellings = cell, normalize("NFC", cell), normalize("NFD", cell)
-    files = [os.path.abspath(os.path.join(root, name)) for name in dict.fromkeys(spellings)]
-    if not (found := next(filter(os.path.isfile, files), None)):
-        raise _RowError(line, f"there is no file {files[0]}")
+    paths = [os.path.abspath(os.path.join(root, name)) for name in dict.fromkeys(spellings)]
+    if not (found := next(filter(os.path.isfile, paths), None)):
+        raise RowError(line, f"there is no file {paths[0]}")
     return found
 
 
@@ -132,5 +157,28 @@ def _labels(name: str, cells: list[str], lines: list[int]) -> list[str]:
             )
         else:
             continue
-        raise _RowError(lines[cells.index(cell)], problem)
+        raise RowError(lines[cells.index(cell)], problem)
     return [labels[cell] for cell in cells]
+
+
+def _optional(
+    path: Path, name: str, table: dict[str, list[str]], lines: list[int], read: Callable[[str], Any]
+) -> list[Any] | None:
+    """A column's values. If none can be read it is about something else, as a "role" may be."""
+    values, first = [], None
+    for cell, line in zip(table.get(name, ()), lines, strict=False):
+        try:
+            values.append(read(cell))
+        except ValueError as error:
+            first = first or RowError(line, f"the {name} {cell[:40]!r} {error}")
+    if first and values:
+        raise first
+    if first:
+        warnings.warn(f"{path}, {first}, so that column is ignored", stacklevel=4)
+    return values or None
+
+
+def _role(cell: str) -> str:
+    if not (role := _ROLES.get(cell.lower().rstrip("."))):
+        raise ValueError("is not train, val, test, query or gallery")
+    return role
