@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from selfreid.identities import Identities
     from selfreid.model import Model
     from selfreid.reranking import rerank
+    from selfreid.site.live import Site
 
 __all__ = [
     "Dataset",
     "Gallery",
     "Identities",
     "Model",
+    "Site",
     "__version__",
     "calibrate",
     "evaluate",
@@ -34,6 +36,7 @@ if not TYPE_CHECKING:
         Gallery="gallery",
         Identities="identities",
         Model="model",
+        Site="site.live",
         calibrate="calibration",
         evaluate="evaluation",
         rerank="reranking",
