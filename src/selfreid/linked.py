@@ -30,7 +30,7 @@ def link(
     """With no `model`, the recordings teach their own metric."""
     if (seen := recorded.looks(model, limit, adapt)) is None:
         return Linked(recorded, np.full(len(recorded.own_rows), NOBODY), None)
-    timeline, tracklet, looks, bias, evidence = seen
+    timeline, tracklet, looks, bias, evidence = seen[:5]
     with blas_threads(recorded.workers):
         person = timeline.join(looks, bias, evidence, limit, routes).person
     people = people_of_boxes(timeline.tracklets, looks, person, recorded.boxes, tracklet)

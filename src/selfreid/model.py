@@ -14,6 +14,7 @@ from selfreid import settings
 from selfreid.arrays import Array, Bools, Floats, finite_number, labels, track_labels
 from selfreid.embedding import vectors
 from selfreid.embedding.cameras import OMITTED, CameraMeans
+from selfreid.embedding.descriptors import Described
 from selfreid.embedding.embedder import Embedder
 from selfreid.embedding.light import READINGS
 from selfreid.embedding.network import Network
@@ -208,10 +209,13 @@ class Model:
         self, embedder: Embedder, crops: Any, boxes: Any, color: str | None, box_format: str
     ) -> tuple[int, Reader]:
         """How many rows the input has, and a function that gives a run of them."""
-        if (descriptor := self._settings.describer) is not None:
+        if type(crops) is Described:
+            blocks, usable = [crops.codes], np.ones(len(crops.codes), bool)
+        elif (descriptor := self._settings.describer) is None:
+            blocks, usable = vectors.as_blocks(crops, embedder.blocks, boxes)
+        else:
             source = descriptor.crops(crops, boxes, color, box_format)
             return len(source), lambda start, stop: descriptor.codes(source, start, stop)
-        blocks, usable = vectors.as_blocks(crops, embedder.blocks, boxes)
         return len(usable), lambda a, b: (vectors.joined(blocks, slice(a, b)), usable[a:b])
 
     def distances(self, probes: Any, gallery: Any, *, workers: int = 1) -> Floats:

@@ -17,8 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     recordings = recorded.recordings(args)
-    common.check_writable(args.output, recorded.inputs(recordings))
-    model = Recorded(recordings, args.workers).calibrated(Model(dim=args.dim))
+    common.check_writable(args.output, [args.network, *recorded.inputs(recordings)])
+    model = Model(dim=args.dim, **recorded.keywords(args))
+    model = Recorded(recordings, args.workers).calibrated(model)
     model.save(args.output)
 
     report, cameras = model.report, list(model.cameras)

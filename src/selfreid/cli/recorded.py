@@ -7,11 +7,13 @@ import math
 import os
 import re
 from collections.abc import Sequence
+from typing import Any
 
-from selfreid.cli import common
+from selfreid.cli import common, network
 from selfreid.io.recordings import Recording, mot
-from selfreid.io.recordings.frames import open_footage
+from selfreid.io.recordings.frames import Footage, Unfilmed, open_footage
 from selfreid.io.recordings.table import Table
+from selfreid.io.recordings.vectors import is_vectors, open_vectors
 from selfreid.model import Model
 
 
@@ -23,7 +25,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         required=True,
         metavar=("NAME", "FRAMES", "TRACKS"),
-        help="a video or a folder of frames, and its tracker's output; once for each camera",
+        help="a video, a folder of frames or an .npy, and a tracker's output; once for each camera",
+    )
+    group.add_argument(
+        "--vectors",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "FILE"),
+        help="an .npy with a ready-made vector for each box of a camera, to join its footage",
     )
     group.add_argument("--fps", type=positive, help="frames a second (default: the footage's own)")
     add_table_arguments(group)
@@ -54,6 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="an id that is absent for longer may be someone else (default 30)",
     )
     common.add_workers(parser)
+    network.add_arguments(parser)
 
 
 def add_table_arguments(group: argparse._ActionsContainer) -> None:
@@ -89,7 +100,38 @@ def check_names(args: argparse.Namespace) -> None:
 
 def model(args: argparse.Namespace) -> Model | None:
     """The model that the options give, if any. It may be `selfreid.recorded.untaught`."""
-    return Model.load(args.model) if getattr(args, "model", None) else None
+    if args.model:
+        return network.load(args.model, args)
+    return Model(**keywords(args)) if args.network or args.pixels or _vectors(args) else None
+
+
+def keywords(args: argparse.Namespace) -> dict[str, Any]:
+    """For a new `Model` of these recordings."""
+    if not (files := _vectors(args)):
+        return network.keywords(args)
+    if args.network or args.pixels:
+        raise ValueError("give a network or ready-made vectors, not both")
+    if any(is_vectors(path) for _, path, _ in args.camera):
+        return {"descriptor": None}
+    return {"vectors": max(map(open_vectors, files.values()), key=len).shape[1]}
+
+
+def _vectors(args: argparse.Namespace) -> dict[str, str]:
+    """The cameras' files of vectors."""
+    names = [name for name, _, _ in args.camera]
+    files = {name: path for name, path, _ in args.camera if is_vectors(path)}
+    for name, path in args.vectors:
+        _check_name(name, names)
+        if files.setdefault(name, path) != path:
+            raise ValueError(f"camera {name!r} is given two files of vectors")
+    if files and (lacking := [name for name in names if name not in files]):
+        raise ValueError(f"camera {lacking[0]!r} has no vectors: give them for all cameras or none")
+    return files
+
+
+def _check_name(name: str, names: Sequence[str]) -> None:
+    if name not in names:
+        raise ValueError(f"camera {name!r} is not one of those given: {', '.join(names)}")
 
 
 def recordings(args: argparse.Namespace, starts: dict[str, float] | None = None) -> list[Recording]:
@@ -98,9 +140,11 @@ def recordings(args: argparse.Namespace, starts: dict[str, float] | None = None)
     sizes = _per_camera(args, "size", r"{0}[x ]{0}", "a size such as 640x360")
     strides = _per_camera(args, "stride", "{0}", "a whole number of at least 1")
     parsed: dict[str, Table] = {}
-    found = []
+    found, vectors = [], _vectors(args)
     for name, path, tracks in args.camera:
-        footage = open_footage(path, 0 if args.first_frame == 0 else 1, args.workers)
+        footage: Footage = Unfilmed(path)
+        if not is_vectors(path):
+            footage = open_footage(path, 0 if args.first_frame == 0 else 1, args.workers)
         boxes = mot.read(
             tracks,
             args.first_frame,
@@ -122,6 +166,7 @@ def recordings(args: argparse.Namespace, starts: dict[str, float] | None = None)
                 start=(starts or {}).get(name, 0),
                 track_timeout=args.track_timeout,
                 trust_boxes=args.trust_boxes,
+                vectors=vectors.get(name),
             )
         )
     _refuse_shared_rows(found)
@@ -141,8 +186,8 @@ def _per_camera(
                 f"--{option} takes {what}, after a camera's name or alone: not {text!r}"
             )
         name, numbers = found[1], list(map(int, found.groups()[1:]))
-        if name is not None and name not in names:
-            raise ValueError(f"camera {name!r} is not one of those given: {', '.join(names)}")
+        if name is not None:
+            _check_name(name, names)
         values = values | {name: numbers} if name else dict.fromkeys(names, numbers) | values
     return values
 
@@ -162,4 +207,5 @@ def _refuse_shared_rows(given: Sequence[Recording]) -> None:
 
 def inputs(given: Sequence[Recording]) -> list[str]:
     """Every file that is read."""
-    return [file for one in given for file in (*one.boxes.files, *one.footage.files)]
+    files = [file for one in given for file in (*one.boxes.files, *one.footage.files)]
+    return files + [one.vectors.path for one in given if one.vectors]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from selfreid.arrays import Array, Bools, Bytes, Floats
+from selfreid.arrays import Array, Bools, Bytes, Floats, Ints
 from selfreid.embedding import vectors
 from selfreid.embedding.descriptors import Descriptor
 from selfreid.embedding.network import Network
@@ -28,6 +28,10 @@ class WithVectors(Crops):
     @property
     def codes(self) -> Bytes:
         return self._items
+
+    @property
+    def edges(self) -> Ints | None:
+        return self.crops.edges
 
     def take(self, indices: Any) -> Crops:
         return WithVectors(self.crops.take(indices), self._items[indices])

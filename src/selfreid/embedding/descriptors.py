@@ -6,7 +6,7 @@ A name pins a definition for good, since stored models refer to it. A change nee
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,12 @@ from selfreid.threads import in_chunks
 
 # Crops handled at a time: few enough that their pixels and codes stay in cache.
 _CHUNK = 32
+
+
+class Described(NamedTuple):
+    """In place of usable crops that are needed more than once, their codes."""
+
+    codes: Array
 
 
 class Descriptor:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import zlib
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from selfreid.arrays import UNCONFIRMED, Array, labels, track_labels
+from selfreid.arrays import UNCONFIRMED, Array, Bools, labels, track_labels
 from selfreid.embedding import vectors
-from selfreid.embedding.descriptors import Descriptor
+from selfreid.embedding.descriptors import Described, Descriptor
 from selfreid.identities import constants as c
 from selfreid.identities.checks import crop_boxes, crop_times
+from selfreid.identities.opinions import Opinions
 from selfreid.identities.tracklets import Tracklets, split_at_gaps
+from selfreid.io.images import Crops
 from selfreid.learning.groups import chunks, numbered, turns
 from selfreid.learning.training_set import (
     TrainingSet,
@@ -26,6 +28,7 @@ from selfreid.learning.training_set import (
 MOST_PER_TRACK, FEWEST_PER_TRACK = 24, 4  # in a period, once the sample is full
 PERIOD = 600  # seconds. Whole periods are dropped, so that those who remain keep their other tracks
 STEP = c.VIEW / 2  # of a track's crops, one is kept in each
+_Row: TypeAlias = "tuple[str, str, Array, Array]"  # camera, track id, times and boxes
 
 
 class TrackSample:
@@ -37,8 +40,9 @@ class TrackSample:
         self._descriptor, self._color, self._box_format = descriptor, color, box_format
         self._rng = np.random.default_rng(seed)
         self._blocks = descriptor.blocks if descriptor else None
+        self._opinions = Opinions.of(descriptor)
         self._held = np.empty((0, 0))
-        self._rows: list[tuple[str, str, Array, Array]] = []  # camera, track id, times and boxes
+        self._rows: list[_Row] = []
         self._steps: dict[tuple[str, str, float], float] = {}  # the time that was kept in each
         self._cutoff = np.inf  # of the hashes of the periods, or of the tracks, that are kept
         self.timed: bool | None = None
@@ -48,12 +52,14 @@ class TrackSample:
         self, source: Any, track_ids: Any, cameras: Any, times: Any, boxes: Any, workers: int
     ) -> None:
         """Take in a batch. `cameras` and `times` are one value or one for each crop."""
-        if self._descriptor is None:
+        crops = None
+        if type(source) is Described:
+            parts, usable = [source.codes], np.ones(len(source.codes), bool)
+        elif self._descriptor is None:
             parts, usable = vectors.as_blocks(source, self._blocks)
-            count = len(usable)
         else:
             crops = self._descriptor.crops(source, None, self._color, "xyxy")
-            count = len(crops)
+        count = len(usable if crops is None else crops)
         if not count:
             return
         if self.timed not in (None, times is not None) or (times is None and boxes is not None):
@@ -70,18 +76,34 @@ class TrackSample:
         )
         if self._descriptor is None:
             self._blocks = tuple(part.shape[1] for part in parts)
-        elif not self.seen:
+        elif crops and not self.seen:
             warn_if_grey(crops)
         self.seen += count
         wanted = np.array([i for i, row in enumerate(rows) if self._wants(*row[:3])], np.int64)
         for some in (wanted[chunk] for chunk in chunks(len(wanted), 256)):
-            if self._descriptor is None:
+            if crops is None:
                 described, good = vectors.joined(parts, some), usable[some]
             else:
-                described, good = describe(self._descriptor, crops.take(some), False, workers)
+                described, good = self._described(
+                    crops.take(some), [rows[i] for i in some], workers
+                )
             for i in np.flatnonzero(good):
                 camera, track, when, box = rows[some[i]]
                 self._keep(described[i], (camera, track, when.copy(), box.copy()))
+
+    def _described(self, crops: Crops, rows: list[_Row], workers: int) -> tuple[Array, Bools]:
+        assert self._descriptor
+        if self._opinions is None:
+            return describe(self._descriptor, crops, False, workers)
+        cameras, ids, times, boxes = map(np.array, zip(*rows, strict=True))
+        placed = Tracklets.of(numbered(cameras), numbered(cameras, ids), times, boxes)
+        return self._opinions.codes(
+            crops,
+            [self._opinions.held(row[:2]) for row in rows],
+            np.where(bool(self.timed), placed.start, np.nan).tolist(),
+            (placed.with_occlusion().occluded > 0).tolist(),
+            workers=workers,
+        )
 
     def _wants(self, camera: str, track: str, times: Array) -> bool:
         if track == UNCONFIRMED or self._hash(camera, track, times) >= self._cutoff:
@@ -92,7 +114,7 @@ class TrackSample:
         key = int(times[0] // PERIOD) if self.timed else (camera, track)
         return zlib.crc32(repr(key).encode()) * 2654435761 % (1 << 32)
 
-    def _keep(self, described: Array, row: tuple[str, str, Array, Array]) -> None:
+    def _keep(self, described: Array, row: _Row) -> None:
         if not self._held.size:  # untouched pages cost no memory
             self._held = np.empty((capacity(described.nbytes), len(described)), described.dtype)
         if len(self._rows) == len(self._held):

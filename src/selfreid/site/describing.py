@@ -1,20 +1,42 @@
-"""The codes of the crops that a site has chosen to look at."""
+"""The codes of the crops that a site has chosen to look at, within any network's budget."""
 
 from __future__ import annotations
 
 from selfreid.arrays import Bools, Bytes
+from selfreid.identities.constants import CONFIDENT
 from selfreid.identities.following import TrackState
+from selfreid.identities.opinions import Held, Opinions
 from selfreid.io.images import Crops
 from selfreid.model import Model
 from selfreid.recorded import descriptor_of
 
+# Crops that the network sees in one update: as a rule, and for each second of a slow camera's step.
+BUDGET, A_SECOND, SLOWEST = 4, 30, 1.0
+
 
 class Describer:
-    """Every crop that a site describes goes through here, once."""
+    """Every crop that a site describes goes through here, once.
+
+    What is held of a track is its `TrackState.extra`, and so is erased with it.
+    """
 
     def __init__(self, model: Model) -> None:
         self.descriptor = descriptor_of(model)
         self.width = self.descriptor.width
+        self.opinions = Opinions.of(self.descriptor)
+        self._budget = BUDGET
+        self._new: dict[int, Held] = {}  # by row of this frame
+
+    def affordable(
+        self, rows: list[int], tracks: list[TrackState | None], step: float | None
+    ) -> list[int]:
+        """`rows`, less those whose first vector must wait. `tracks` are of the whole frame."""
+        if self.opinions is None:
+            return rows
+        self._budget = max(BUDGET, int(A_SECOND * min(step or 0, SLOWEST)))
+        new = [row for row in rows if not (own := tracks[row]) or not own.extra or own.extra.empty]
+        waiting = set(new[self._budget :])
+        return [row for row in rows if row not in waiting]
 
     def codes(
         self,
@@ -27,4 +49,29 @@ class Describer:
     ) -> tuple[Bytes, Bools]:
         """For these rows of a frame, and which of them are usable. A new track is None."""
         chosen = crops if len(rows) == len(crops) else crops.take(rows)
-        return self.descriptor.codes(chosen, 0, len(rows))
+        if self.opinions is None:
+            return self.descriptor.codes(chosen, 0, len(rows))
+        held = [track.extra if track and track.extra else Held() for track in tracks]
+        self._new = dict(zip(rows, held, strict=True))
+        return self.opinions.codes(
+            chosen,
+            held,
+            [time] * len(rows),
+            occluded.tolist(),
+            doubted=list(map(_doubted, tracks)),
+            budget=self._budget,
+        )
+
+    def hand_over(self, tracks: list[TrackState | None]) -> None:
+        """Once every track of the frame has a state."""
+        while self._new:
+            row, held = self._new.popitem()
+            if track := tracks[row]:
+                track.extra = held
+
+
+def _doubted(track: TrackState | None) -> bool:
+    """Whether its evidence has been weighed, and has left it nobody or hardly somebody."""
+    if track is None or not track.open or track.weighed < track.start:
+        return False
+    return track.person is None or not track.sighting or track.sighting.confidence < CONFIDENT

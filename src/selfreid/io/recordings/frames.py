@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -17,11 +17,33 @@ from selfreid.io import images
 from selfreid.io.recordings.video import Video as Video
 from selfreid.io.recordings.video import too_short
 
-Footage: TypeAlias = "Video | Folder"
+Footage: TypeAlias = "Video | Folder | Unfilmed"
 
 
 def open_footage(path: str, first_frame: int = 1, workers: int = 1) -> Footage:
     return Folder(path, first_frame) if os.path.isdir(path) else Video(path, workers)
+
+
+class Unfilmed:
+    """In place of footage, for a camera that has only the vectors in `path`."""
+
+    fps = None
+
+    def __init__(self, path: str) -> None:
+        self.path, self.files = path, [path]
+
+    def __len__(self) -> NoReturn:
+        self.read(())
+
+    @property
+    def size(self) -> NoReturn:
+        self.read(())
+
+    def read(self, wanted: Sequence[int]) -> NoReturn:
+        raise ValueError(
+            f"{self.path} holds vectors, but this needs the footage: give that in their place, "
+            "and them as --vectors"
+        )
 
 
 class Folder:

@@ -48,6 +48,8 @@ class Tracks(NamedTuple):
     size: tuple[int, int] | None = None
     """The width and height that the boxes were scaled from."""
     stride: int = 1
+    chosen: Bools | None = None
+    """Which of the file's rows these are, unless they are all of them."""
 
     def own_id(self, row: int) -> int:
         """The row's track id, as the file has it."""
@@ -108,7 +110,7 @@ def read(
         name, first, frames, ids, boxes, rows, large_ids, source.files, own_camera, size, stride
     )
     _check(source, lines, tracks)
-    return tracks
+    return tracks if chosen.all() else tracks._replace(chosen=chosen)
 
 
 def write(file: BinaryIO, tracks: Tracks, ids: Ints) -> None:
