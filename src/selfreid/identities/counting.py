@@ -11,14 +11,24 @@ from selfreid.identities.tracklets import NOBODY, Tracklets, centres, heights
 
 
 def people_of_boxes(
-    tracklets: Tracklets, looks: Floats, person: Ints, boxes: Tracklets, tracklet: Ints
+    tracklets: Tracklets,
+    looks: Floats,
+    person: Ints,
+    boxes: Tracklets,
+    tracklet: Ints,
+    vouched: Ints | None = None,
 ) -> Ints:
-    """A person for each of `boxes`, numbered from 1 as they appear, or `NOBODY`."""
+    """A person for each of `boxes`, numbered from 1 as they appear, or `NOBODY`.
+
+    The tracklets that a user has `vouched` for are people, however little they are seen or move.
+    """
     counted = ~scraps(tracklets, person) & ~_fixtures(tracklets, person)
-    given = np.append(np.where(counted[person], person, NOBODY), NOBODY)[tracklet]
     sums = track_sums(looks * tracklets.weight[:, None], person, len(counted))
-    fit = np.einsum("ij,ij->i", looks, sums[person])[tracklet]
-    order = np.lexsort((-fit, given, boxes.start, boxes.camera))
+    fit = np.einsum("ij,ij->i", looks, sums[person])
+    if vouched is not None:
+        counted[person[vouched]], fit[vouched] = True, np.inf
+    given = np.append(np.where(counted[person], person, NOBODY), NOBODY)[tracklet]
+    order = np.lexsort((-fit[tracklet], given, boxes.start, boxes.camera))
     twice = (np.diff(given[order]) == 0) & (np.diff(boxes.start[order]) == 0)
     given[order[1:][twice & (np.diff(boxes.camera[order]) == 0)]] = NOBODY
     return numbered_as_they_appear(given, boxes.start)

@@ -51,6 +51,9 @@ class Pairs(NamedTuple):
     def distance(self) -> Array:
         return 2 - 2 * self.cosine - BIAS_SHARE * self.bias
 
+    def take(self, which: Any) -> Pairs:
+        return Pairs(*(column[which] for column in np.broadcast_arrays(*self)))
+
 
 class Limit(NamedTuple):
     """How strict a join is: a rate of false accepts for each track, or else one distance."""
@@ -111,6 +114,18 @@ class Evidence(NamedTuple):
             return odds, allowed
         carried = np.log(pairs.unchanged + 1e-30) + c.CHANGING
         return np.maximum(odds, carried), allowed | (carried > 0)
+
+    def terms(self, pairs: Pairs, limit: Limit, odds: Array) -> Array:
+        """(n, 4): the `odds` that `weigh` gave, as a sum.
+
+        Its terms are chance alone, appearance, transit time, and the tracker with motion.
+        """
+        nothing = np.zeros(len(odds))
+        alone = pairs._replace(transit=nothing, continuation=nothing, unchanged=nothing)
+        looking = self.weigh(alone, limit, last_word=False)[0]
+        timed = self.weigh(alone._replace(transit=pairs.transit), limit, last_word=False)[0]
+        chance = np.log(self.returning / np.maximum(pairs.rivals, 1)) * (limit.max_distance is None)
+        return np.diff([nothing, chance, looking, timed, odds], axis=0).T
 
     @classmethod
     def of_strangers(cls, strangers: Strangers) -> Evidence:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints
 from selfreid.embedding import light
 from selfreid.identities import constants as c
+from selfreid.identities.bonds import Bonds
 from selfreid.identities.evidence import Evidence, Limit, Pairs
 from selfreid.identities.tracklets import Tracklets
 
@@ -22,8 +24,23 @@ _TRANSIT, _CONTINUATION, _CLEAR, _TOGETHER, _COSINE, _WITHIN = range(_ROWS := 6)
 Veto = Callable[[Ints, Bools], tuple[Ints, Ints]]
 
 
+class Weighed(NamedTuple):
+    """Pairs of groups, the log-odds that each is one person, and what those rest on."""
+
+    i: Ints
+    j: Ints
+    odds: Array
+    pairs: Pairs
+
+
 class Groups:
-    """`of` is each tracklet's group, which is named by one of its tracklets."""
+    """`of` is each tracklet's group, which is named by one of its tracklets.
+
+    `joins` has each round's, in which group `i` went into `j`. `left` has the pairs that the last
+    `join` left apart.
+    """
+
+    left: Weighed
 
     def __init__(self, tracklets: Tracklets, looks: Floats, bias: Array) -> None:
         count = len(looks)
@@ -31,6 +48,7 @@ class Groups:
         self.weight = tracklets.weight.astype(np.float64)
         self._seconds = tracklets.end - tracklets.start + c.VIEW / 2
         self._width = looks.shape[1]
+        self.joins: list[Weighed] = []
         cameras = np.eye(min(tracklets.camera.max() + 1, _CAMERA_COLUMNS), dtype=np.float32)
         cameras = cameras[tracklets.camera % _CAMERA_COLUMNS]
         self._means = np.column_stack([looks, cameras, tracklets.occluded, bias]).astype(np.float32)
@@ -62,6 +80,17 @@ class Groups:
         self._edges = np.hstack([self._edges, added])
         self._contract(np.ones(len(self._i), bool))
 
+    def bind(self, bonds: Bonds) -> None:
+        """Obey these, before any `join`. Their joins have infinite odds."""
+        if len(bonds.contradicted(len(self.of))):
+            raise ValueError("tracklets are bonded both as one person and as different people")
+        target = bonds.classes(len(self.of))
+        moved = np.flatnonzero(target != self.of)
+        unknown = Pairs(*np.zeros((len(Pairs._fields), len(moved))))
+        self.joins.append(Weighed(moved, target[moved], np.full(len(moved), np.inf), unknown))
+        self.merge(target)
+        self.propose(*bonds.different, together=np.inf)
+
     def join(
         self,
         evidence: Evidence,
@@ -81,21 +110,25 @@ class Groups:
         joins: a scrap needs less evidence, and the tracker has the last word.
         """
         while True:
-            odds, allowed = self._weigh(evidence, limit, impurity, partners, bool(scraps))
+            pairs, odds, allowed = self._weigh(evidence, limit, impurity, partners, bool(scraps))
             if scraps:
                 scrap = scraps(self.of)
                 allowed |= (scrap[self._i] != scrap[self._j]) & (odds > c.ADOPTING)
             allowed &= odds >= least
             if not allowed.any():
+                self.left = Weighed(self._i, self._j, odds, pairs)
                 return
-            target = self._targets(np.flatnonzero(allowed), odds)
+            target, edge = self._targets(np.flatnonzero(allowed), odds)
             changed = target != np.arange(len(target))
-            changed[target[changed]] = True
-            if veto and len((pairs := veto(target[self.of], changed[self.of]))[0]):
-                apart = self.of[pairs[0]] != self.of[pairs[1]]
-                if apart.any():
-                    self.propose(pairs[0][apart], pairs[1][apart], together=np.inf)
+            moved = np.flatnonzero(changed)
+            changed[target[moved]] = True
+            if veto:
+                i, j = veto(target[self.of], changed[self.of])
+                if (apart := self.of[i] != self.of[j]).any():
+                    self.propose(i[apart], j[apart], together=np.inf)
                     continue
+            edge = edge[moved]
+            self.joins.append(Weighed(moved, target[moved], odds[edge], pairs.take(edge)))
             self.merge(target)
 
     def merge(self, target: Ints) -> None:
@@ -132,7 +165,7 @@ class Groups:
 
     def _weigh(
         self, evidence: Evidence, limit: Limit | None, impurity: float, partners: float, last: bool
-    ) -> tuple[Array, Bools]:
+    ) -> tuple[Pairs, Array, Bools]:
         i, j, edges, width = self._i, self._j, self._edges, self._width
         stale = np.flatnonzero(np.isnan(edges[_COSINE]))
         for first in range(0, len(stale), 1024):
@@ -161,12 +194,13 @@ class Groups:
             0.0 if marks is None else light.penalty(marks[i], marks[j]),
         )
         odds, allowed = evidence.weigh(pairs, limit, last)
-        return np.where(met, -np.inf, odds), allowed & ~met
+        return pairs, np.where(met, -np.inf, odds), allowed & ~met
 
-    def _targets(self, allowed: Ints, odds: Array) -> Ints:
-        """Where each group goes in this round: pairs join if each is the other's best.
+    def _targets(self, allowed: Ints, odds: Array) -> tuple[Ints, Ints]:
+        """Where each group goes in this round, and by which edge.
 
-        A light group need not wait its turn to join a heavy one, which it would hardly change.
+        Pairs join if each is the other's best. A light group need not wait its turn to join a
+        heavy one, which it would hardly change.
         """
         count = len(self.of)
         every = np.arange(count)
@@ -191,4 +225,4 @@ class Groups:
         clash = (target[i] == target[j]) & (target[i] != i) & (target[j] != j)
         waits = np.where(rank[i] < rank[j], i, j)[clash]
         target[waits] = waits
-        return target
+        return target, ranked[rank]

@@ -81,6 +81,18 @@ class Timeline:
 
         The `bonds` are obeyed whatever the evidence and the routes say.
         """
+        return self.grouped(looks, bias, evidence, limit, routes, bonds)[0]
+
+    def grouped(
+        self,
+        looks: Floats,
+        bias: Array | None,
+        evidence: Evidence,
+        limit: Limit | None,
+        routes: Routes | None = None,
+        bonds: Bonds | None = None,
+    ) -> tuple[Joined, Groups]:
+        """As `join`, with the groups, which know the reasons for it."""
         if evidence.marked:
             warn_if_unfamiliar(looks, self.tracklets.camera, self.cameras)
         groups = self._visits(looks, bias, evidence, limit)
@@ -115,7 +127,7 @@ class Timeline:
             groups.propose(groups.names[i], groups.names[j])
         if self.impurity and self.timed and limit:
             join(scraps=partial(scraps, self.tracklets))
-        return Joined(visit, _counted(groups.of))
+        return Joined(visit, _counted(groups.of)), groups
 
     def _visits(
         self,
@@ -132,10 +144,7 @@ class Timeline:
             self._carried = self._continuations(looks)
         groups.propose(*self._carried[:2], continuation=self._carried[2])
         if bonds is not None:
-            if len(bonds.contradicted(len(looks))):
-                raise ValueError("tracklets are bonded both as one person and as different people")
-            groups.merge(bonds.classes(len(looks)))
-            groups.propose(*bonds.different, together=np.inf)
+            groups.bind(bonds)
         groups.join(evidence, limit, impurity=0, least=c.SURE)
         return groups
 
