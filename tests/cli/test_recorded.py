@@ -97,7 +97,7 @@ def test_no_input_is_written_over(cli, cameras, synthetic_site):
         ("DOOR", (), "given twice"),
         ("../up", (), "cannot be the name of a file"),
         ("yard", ("--start", "roof", 1), "'roof' is not one of those given"),
-        ("yard", ("--start", "door", "soon"), "not a number of seconds"),
+        ("yard", ("--start", "door", "soon"), "is not a time such as"),
         ("yard", ("--fps", 0), "above zero"),
         ("yard", ("--picture", "people.doc"), ".png or .jpg"),
     ],

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from selfreid.arrays import Ints
-from selfreid.cli import common, printable, recorded
+from selfreid.cli import common, link_outputs, printable, recorded, times
 from selfreid.identities.constants import FALSE_ACCEPT
 from selfreid.identities.evidence import Limit
 from selfreid.identities.routes import Routes
@@ -21,9 +21,8 @@ from selfreid.identities.tracklets import NOBODY
 from selfreid.io import storage
 from selfreid.io.recordings import Recording, mot
 from selfreid.linked import link
-from selfreid.model import Model
 from selfreid.pairs import runs
-from selfreid.recorded import Recorded
+from selfreid.recorded import Recorded, untaught
 
 _PORTRAIT = 128, 48
 
@@ -35,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="FILE", help="default: calibrate on these recordings")
     parser.add_argument("--no-adapt", action="store_true", help="keep the model's camera means")
     parser.add_argument("--picture", metavar="FILE", help="draw a row of tracks for each person")
+    link_outputs.add_arguments(parser)
     limit = parser.add_mutually_exclusive_group()
     limit.add_argument(
         "--false-accept",
@@ -60,13 +60,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs=2,
         action="append",
         default=[],
-        metavar=("NAME", "SECONDS"),
-        help="when a camera's recording begins (default 0)",
+        metavar=("NAME", "TIME"),
+        help="when a camera's recording begins: seconds, H:MM:SS or a date and time (default 0)",
     )
 
 
 def run(args: argparse.Namespace) -> None:
-    starts = {_named(args, name): _seconds(value) for name, value in args.start}
+    starts = {_named(args, name): times.parse(value) for name, value in args.start}
     limit = Limit.checked(args.false_accept, args.max_distance)
     transit = {
         (_named(args, source), _named(args, target)): (_seconds(least), _seconds(most))
@@ -77,15 +77,18 @@ def run(args: argparse.Namespace) -> None:
     if not routes.overlapping and not all(one.timed for one in recordings):
         raise ValueError("--apart and --transit need --fps, since a folder of frames has no clock")
     outputs = _outputs(args, recordings)
-    model = Model.load(args.model) if args.model else None
+    link_outputs.check(args, recordings)
+    model = recorded.model(args)
 
     found = Recorded(recordings, args.workers)
-    if model is None and limit.max_distance is not None:  # a distance is a model's
-        model = found.calibrated(Model())
-    people = link(found, model, limit, routes, adapt=not args.no_adapt).people
+    if untaught(model) and limit.max_distance is not None:  # a distance is a model's
+        model = found.calibrated(model)
+    linked = link(found, model, limit, routes, adapt=not args.no_adapt)
+    people = linked.people
     _write(args.output, outputs, found, people)
     if args.picture:
         _draw(args.picture, found, people)
+    outputs += link_outputs.write(args, linked, model)
     count, tracks = int(people.max(initial=0)), int(found.boxes.track.max(initial=-1)) + 1
     text = f"Linked {tracks:,} tracks into {count:,} people; wrote {', '.join(outputs)}"
     if left := np.count_nonzero(people == NOBODY):
@@ -111,11 +114,13 @@ def _seconds(text: str) -> float:
 
 def _outputs(args: argparse.Namespace, recordings: Sequence[Recording]) -> list[str]:
     """Each camera's file, checked before any long work."""
-    inputs = [args.model, *recorded.inputs(recordings)]
+    inputs = [args.model, getattr(args, "network", None), *recorded.inputs(recordings)]
     if args.picture:
         from selfreid.cli import sheet
 
         sheet.check_name(args.picture)
+        if not all(one.filmed for one in recordings):
+            raise ValueError("--picture needs footage for every camera, not vectors alone")
         folder = os.path.dirname(os.path.realpath(args.picture))
         in_new_output = folder == os.path.realpath(args.output) and not os.path.lexists(folder)
         if not in_new_output:
