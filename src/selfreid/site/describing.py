@@ -5,6 +5,7 @@ from __future__ import annotations
 from selfreid.arrays import Bools, Bytes
 from selfreid.identities.constants import CONFIDENT
 from selfreid.identities.following import TrackState
+from selfreid.identities.linker import Linker
 from selfreid.identities.opinions import Held, Opinions
 from selfreid.io.images import Crops
 from selfreid.model import Model
@@ -28,13 +29,15 @@ class Describer:
         self._new: dict[int, Held] = {}  # by row of this frame
 
     def affordable(
-        self, rows: list[int], tracks: list[TrackState | None], step: float | None
+        self, rows: list[int], camera: str, names: list[int | str], linker: Linker
     ) -> list[int]:
-        """`rows`, less those whose first vector must wait. `tracks` are of the whole frame."""
+        """`rows` of a frame with these track `names`, less those whose first vector must wait."""
         if self.opinions is None:
             return rows
-        self._budget = max(BUDGET, int(A_SECOND * min(step or 0, SLOWEST)))
-        new = [row for row in rows if not (own := tracks[row]) or not own.extra or own.extra.empty]
+        clock, tracks = linker.clocks.cameras.get(camera), linker.tracks.get(camera, {})
+        step = clock.step or 0 if clock else 0
+        self._budget = max(BUDGET, int(A_SECOND * min(step, SLOWEST)))
+        new = [row for row in rows if _held(tracks.get(names[row])).empty]
         waiting = set(new[self._budget :])
         return [row for row in rows if row not in waiting]
 
@@ -51,7 +54,7 @@ class Describer:
         chosen = crops if len(rows) == len(crops) else crops.take(rows)
         if self.opinions is None:
             return self.descriptor.codes(chosen, 0, len(rows))
-        held = [track.extra if track and track.extra else Held() for track in tracks]
+        held = list(map(_held, tracks))
         self._new = dict(zip(rows, held, strict=True))
         return self.opinions.codes(
             chosen,
@@ -68,6 +71,10 @@ class Describer:
             row, held = self._new.popitem()
             if track := tracks[row]:
                 track.extra = held
+
+
+def _held(track: TrackState | None) -> Held:
+    return track.extra if track and track.extra else Held()
 
 
 def _doubted(track: TrackState | None) -> bool:
