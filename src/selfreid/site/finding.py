@@ -57,7 +57,10 @@ class Looks:
             block = _Block(np.array(serials), schema.todays_looks(db, np.array(generations), blobs))
             if blocks and len(blocks[-1].serials) + len(rows) <= size:
                 parts = blocks.pop(), block
-                block = _Block(*(np.concatenate(both) for both in zip(*parts, strict=True)))
+                block = _Block(
+                    np.concatenate([part.serials for part in parts]),
+                    np.concatenate([part.looks for part in parts]),
+                )
                 for part in parts:
                     part.looks.fill(0)
             blocks.append(block)

@@ -154,11 +154,12 @@ def counts(
     if len(edges) > 2 and edges[-2] == window.end:  # a moment is no interval
         edges.pop()
     edges[-1] = min(edges[-1], window.end)
+    bounded = Window(window.camera, start, end)
     if names == [window.camera]:
-        query = _by_time(":camera, count(DISTINCT person)", window)
+        query = _by_time(":camera, count(DISTINCT person)", bounded)
     else:
         named = "(SELECT name FROM cameras WHERE id = camera)"
-        query = _by_time(f"{named}, count(DISTINCT person)", window) + " GROUP BY camera"
+        query = _by_time(f"{named}, count(DISTINCT person)", bounded) + " GROUP BY camera"
     rows = []
     for a, b in pairwise(edges):
         last = b if b == window.end else math.nextafter(b, a)
