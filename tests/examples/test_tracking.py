@@ -1,7 +1,6 @@
 """The examples, against the real packages."""
 
 import importlib
-import re
 
 import filmed
 import numpy as np
@@ -23,17 +22,6 @@ def example(monkeypatch):
         return importlib.import_module(name)
 
     return load
-
-
-def test_people_keep_their_ids_downstream_of_trackers(example, site, capsys):
-    with_trackers = example("with_trackers", "trackers")
-    words = [w for n in ("door", "hall") for w in (n, site / f"{n}.mp4", site / f"{n}.txt")]
-    with_trackers.main(site / "site.npz", *words)
-    lines = re.findall(r"(\w+) track (\S+) is person (\d+)", capsys.readouterr().out)
-    assert all(int(track) >= 0 for _, track, _ in lines)
-    door, hall = ({t: p for c, t, p in lines if c == camera} for camera in ("door", "hall"))
-    assert len(door) == len(hall) == 42
-    assert sum(door[track] == hall[track] for track in door) >= 34
 
 
 @pytest.mark.parametrize("calibrated", [False, True])

@@ -75,5 +75,5 @@ def shown(seconds: float, zone: tzinfo | None = None, digits: int = 3) -> str:
         moment = datetime.fromtimestamp(round(seconds, 3), timezone.utc).astimezone(zone)
         return moment.isoformat(" ", "milliseconds" if digits else "seconds")
     whole, part = divmod(round(abs(seconds) * 1000), 1000)
-    clock = f"{'-' * (seconds < 0)}{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}"
+    clock = f"{'-' if seconds < 0 else ''}{whole // 3600}:{whole // 60 % 60:02}:{whole % 60:02}"
     return f"{clock}.{part:03}" if digits else clock

@@ -39,8 +39,8 @@ def write(path: str, linked: Linked, model: Model | None) -> None:
     """
     seen, found = linked.seen, linked.recorded
     if seen and untaught(model):
-        seen = found.looks(model := found.calibrated(model), Limit(), adapt=False)
-    model = getattr(seen, "model", None) or model or Model()
+        seen = found.looks(found.calibrated(model), Limit(), adapt=False)
+    model = (seen and seen.model) or model or Model()
     entries = _entries(linked, seen) if seen else None
     new = not (os.path.exists(path) and os.path.getsize(path))
     file = SiteFile(path, model)
