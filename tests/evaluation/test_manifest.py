@@ -75,6 +75,7 @@ def two_rows(heading, first, second):
     "times",
     [
         ("10", "71.5"),
+        ("1.0e+01", "7.150E+01"),
         ("1715938200,25", "1715938261,75"),
         ("9:59:30", "10:00:31.5"),
         ("2024-02-29 23:59", "2024/03/01 00:00:01,5"),
@@ -88,6 +89,7 @@ def test_times_are_seconds_however_they_are_written(opened, times):
 
 def test_a_split_is_read_in_any_usual_words(opened):
     assert opened(two_rows("Split", "Training", "QUERY")).roles.tolist() == ["train", "probe"]
+    assert opened(two_rows("role;split", "staff;val", "guest;test")).roles[0] == "validation"
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,7 @@ def test_a_split_is_read_in_any_usual_words(opened):
         (("split", "train", ""), "the split '' is not train"),
         (("time", "1", ""), "is not seconds"),
         (("time", "1", "1,500"), "thousands or decimals"),
-        (("time", "1", "1.7E+09"), "is not seconds"),
+        (("time", "1", "1.7E+09"), "rounded by a spreadsheet"),
         (("time", "1", "1715938200000"), "too large for seconds"),
         (("time", "1", "09:30:00"), "is a time with no date, but the first is a number"),
         (("time", "2024-05-17 09:30Z", "2024-05-17 09:31"), "without a zone"),
@@ -109,8 +111,11 @@ def test_a_bad_time_or_split_is_refused_by_its_line(opened, column, message):
         opened(two_rows(*column))
 
 
-@pytest.mark.parametrize("column", [("role", "staff", "guest"), ("time", "01/02/2024", "noon")])
+@pytest.mark.parametrize(
+    "column",
+    [("role", "staff", "guest"), ("time", "01/02/2024", "noon"), ("time", "45419.39", "45419.4")],
+)
 def test_a_column_about_something_else_is_ignored_aloud(opened, column):
-    with pytest.warns(UserWarning, match="line 2: .* so that column is ignored"):
+    with pytest.warns(UserWarning, match="line 2: .*That column is ignored"):
         data = opened(two_rows(*column))
     assert data.roles is data.times is None

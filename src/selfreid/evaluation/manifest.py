@@ -20,8 +20,8 @@ _SPELLINGS = {
     "path": ("path", "file", "filename", "filepath", "image", "imagepath"),
     "id": ("id", "person", "personid", "pid", "identity"),
     "camera": ("camera", "cameraid", "cam", "camid"),
-    "time": ("time", "times", "timestamp", "datetime", "seconds"),
-    "split": ("split", "role", "subset", "partition"),
+    "time": ("timestamp", "datetime", "time", "times", "seconds"),
+    "split": ("split", "subset", "partition", "role"),
 }
 _ROLES = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -54,11 +54,16 @@ def read(path: Path) -> tuple[list[str], list[str], Any, Any, Any]:
         if not lines:
             raise ValueError(f"{path} lists no images")
         table = {name: cells[column::width] for name, column in columns.items()}
+        times = _optional(path, "time", table, lines, stamps.reader())
+        if times and stamps.may_be_days(times):
+            problem = "the times may be a spreadsheet's days: write dates, or seconds from 0"
+            _ignored(path, RowError(lines[0], problem))
+            times = None
         return (
             files(path.parent, table["path"], lines),
             _labels("id", table["id"], lines),
             _labels("camera", table["camera"], lines) if "camera" in table else None,
-            _optional(path, "time", table, lines, stamps.reader()),
+            times,
             _optional(path, "split", table, lines, _role),
         )
 
@@ -91,6 +96,8 @@ def _columns(header: list[str], line: int) -> dict[str, int]:
     columns = {}
     for name, spellings in _SPELLINGS.items():
         fits = [i for i, heading in enumerate(headings) if heading in spellings]
+        if name in ("time", "split"):  # a table may well have a role beside its split
+            fits = sorted(fits, key=lambda i: spellings.index(headings[i]))[:1]
         if len(fits) > 1:
             rivals = " and ".join(repr(header[i]) for i in fits[:2])
             raise RowError(line, f"both {rivals} could be the {name} column: rename one")
@@ -174,8 +181,12 @@ def _optional(
     if first and values:
         raise first
     if first:
-        warnings.warn(f"{path}, {first}, so that column is ignored", stacklevel=4)
+        _ignored(path, first)
     return values or None
+
+
+def _ignored(path: Path, problem: RowError) -> None:
+    warnings.warn(f"{path}, {problem}. That column is ignored", stacklevel=2)
 
 
 def _role(cell: str) -> str:

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from selfreid.identities.clocks import check_seconds
 
-_SECONDS = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)")
+_SECONDS = re.compile(r"[+-]?\d+(?:[.,](\d*))?(?:[eE]([+-]?\d{1,2}))?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _CLOCK = re.compile(
     r"(?:(\d{4}[-/]\d\d[-/]\d\d)[T ])?(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?"
@@ -30,10 +30,18 @@ def reader() -> Callable[[str], float]:
     return read
 
 
+def may_be_days(times: list[float]) -> bool:
+    """Whether these look like a spreadsheet's dates, which are days since 1900."""
+    first, last = min(times), max(times)
+    return 36_500 < first < 62_000 and last - first < 366 and any(time % 1 for time in times)
+
+
 def _parsed(cell: str) -> tuple[str, float]:
     if _GROUPED.fullmatch(cell):
         raise ValueError("may have thousands or decimals: save plain numbers")
-    if _SECONDS.fullmatch(cell):
+    if number := _SECONDS.fullmatch(cell):
+        if int(number[2] or 0) > len(number[1] or "") + 1:
+            raise ValueError("was rounded by a spreadsheet: save every digit")
         try:
             return "a number", check_seconds(float(cell.replace(",", ".")))
         except ValueError:
