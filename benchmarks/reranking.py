@@ -21,9 +21,9 @@ import selfreid
 COST = """
 import sys, time, numpy as np, selfreid
 model, rows = selfreid.Model.load(sys.argv[1]), np.load(sys.argv[2])
-start = time.perf_counter()
+start = time.process_time()
 selfreid.rerank(model, rows["probes"], rows["gallery"])
-seconds = time.perf_counter() - start
+seconds = time.process_time() - start
 peak = next(int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line)
 print(f"{seconds:.1f} s, {peak * 1024e-9:.2f} GB")
 """
