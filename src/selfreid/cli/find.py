@@ -9,6 +9,7 @@ import numpy as np
 
 from selfreid.cli import asking, common
 from selfreid.io.images import files
+from selfreid.io.recordings import vectors
 
 _WIDEST = 1.2  # width over height, of a picture that may be of one person
 
@@ -57,8 +58,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _picture(args: argparse.Namespace) -> tuple[Any, Any]:
     """Crops or vectors, or a frame and its box."""
-    if all(path.lower().endswith(".npy") for path in args.images) and not args.box:
-        return np.vstack([np.load(path) for path in args.images]), None
+    if all(map(vectors.is_vectors, args.images)) and not args.box:
+        return np.vstack([vectors.open_vectors(path) for path in args.images]), None
     if args.box:
         if len(args.images) > 1:
             raise ValueError("--box is a box of one frame: give one image")
