@@ -22,6 +22,7 @@ from unseen import DATA, print_table
 import selfreid
 from selfreid import synthetic
 from selfreid.embedding.linkage import directions
+from selfreid.evaluation.linking import shuffled
 from selfreid.identities.tracklets import Tracklets
 from selfreid.io.images.overlap import iou
 from selfreid.io.recordings import Recording, mot
@@ -72,7 +73,7 @@ def asked(site, pictures, who):
 def recording(name, folder, absent=()):
     """Every true box, of a site linked without the boxes of those who are `absent`.
 
-    A linked person is the true one that most of their boxes show.
+    A linked person is the true one that most of their boxes overlap by half or more.
     """
     tracks = DATA / name
     video, truth = tracks.parents[1] / "video.mp4", tracks.parents[1] / "gt" / "people.txt"
@@ -83,7 +84,10 @@ def recording(name, folder, absent=()):
     command(*words, "--site", folder / "site.db")
     linked = mot.read(folder / "c.txt")
     true = true_people(linked, truth, 0.5)
-    who = {p: np.bincount(true[linked.ids == p]).argmax() for p in np.unique(linked.ids) if p > 0}
+    people = np.unique(linked.ids[linked.ids > 0])
+    who = {
+        p: np.bincount(true[(linked.ids == p) & (true > 0)], minlength=1).argmax() for p in people
+    }
     positions = np.unique(truth.frames)
     pictures = (
         (
@@ -106,17 +110,22 @@ def recording(name, folder, absent=()):
         return asked(site, pictures, who)
 
 
-def labelled(path, model, paths, ids, cameras, tracks, asking):
+def came(ids):
+    return numbered(ids) % 10 >= 3
+
+
+def labelled(folder, model, paths, ids, cameras, tracks, asking):
     """A site of true people, less the crops that are `asking` and three people in ten."""
-    seen = ~asking & (numbered(ids) % 10 >= 3)
+    seen = ~asking & came(ids)
     visit = numbered(tracks[seen])
     first = np.unique(visit, return_index=True)[1]
     looks = averaging(visit) @ directions(model.embed(list(paths[seen]), camera=cameras[seen]))
-    person = numbered(ids) + 1
+    person, path = numbered(ids) + 1, folder / "labelled.db"
+    path.unlink(missing_ok=True)
     with closing(SiteFile(path, model)) as file:
         put(file, 1, person[seen][first], 0 * first, 0.0 * first, directions(looks))
     pictures = (
-        (person[i], {"crops": paths[i], "camera": cameras[i]}) for i in np.flatnonzero(asking)
+        (person[i], {"crops": str(paths[i]), "camera": cameras[i]}) for i in np.flatnonzero(asking)
     )
     with Answers(path) as site:
         return asked(site, pictures, {one: one for one in person[seen]})
@@ -133,30 +142,29 @@ def find(args, folder):
     results["The first, with a third of its people left out in turn"] = np.vstack(strangers)
 
     ward = selfreid.Dataset.open(DATA / "ward")
-    paths, tracks = np.array(ward.paths), sites.shuffled(numbered(ward.ids, ward.cameras))
-    asking = ward.cameras == ward.cameras[0]
-    known = numbered(ward.ids) % 10 >= 3
-    model = selfreid.calibrate(list(paths[known]), tracks[known], ward.cameras[known])
-    given = paths, ward.ids, ward.cameras, tracks, asking
-    results["WARD, asked from a camera with no visits"] = labelled(
-        folder / "ward.db", model, *given
-    )
+    paths, tracks = np.array(ward.paths), shuffled(numbered(ward.ids, ward.cameras))
+    for name, asking in {
+        "WARD, each person asked from a camera that missed them": numbered(ward.cameras)
+        == numbered(ward.ids) % 3,
+        "WARD, asked from a camera that is not the site's": ward.cameras == ward.cameras[0],
+    }.items():
+        known = ~asking & came(ward.ids)
+        model = selfreid.calibrate(list(paths[known]), tracks[known], ward.cameras[known])
+        results[name] = labelled(folder, model, paths, ward.ids, ward.cameras, tracks, asking)
     if args.market:
         model = sites.market(args.market / "bounding_box_train").calibrated()
         test = sites.market(args.market / "bounding_box_test")
         given = *test[:4], test.tracks % 4 == 0
-        results["Market-1501, asked with tracks left out"] = labelled(
-            folder / "m.db", model, *given
-        )
+        results["Market-1501, asked with tracks left out"] = labelled(folder, model, *given)
 
     def share(values):
         return f"{100 * values.mean():.1f}" if len(values) else "-"
 
     rows, bands = [], []
     for name, found in results.items():
-        (came, right, _, named), confidence = found.T > 0, found[:, 2]
-        came |= name in real_tracks.FILES  # even if linking left them out
-        shares = right[came], (right & named)[came], ~named[~came]
+        (known, right, _, named), confidence = found.T > 0, found[:, 2]
+        known |= name in real_tracks.FILES  # even if linking left them out
+        shares = right[known], (right & named)[known], ~named[~known]
         rows.append([name, len(found), *map(share, shares)])
         band = np.digitize(confidence, BANDS[1:-1])
         own = [band == number for number in range(len(BANDS) - 1)]

@@ -15,7 +15,7 @@ from selfreid.site.visits import Count, Visit, Window
 
 __all__ = ["Answers", "Count", "Match", "Visit"]
 
-SOMEONE = 0.4  # the least chance that a picture shows anyone who came, or the answer is nobody
+SOMEONE = 0.55  # the least chance that a picture shows anyone who came, or the answer is nobody
 UNLIKELY = 0.01
 
 

@@ -20,10 +20,11 @@ from selfreid.pairs import runs
 from selfreid.site import schema
 from selfreid.state import change_means, state
 
-# A person's log-odds against nobody are SLOPE * (likeness - EVEN) - CROWD * log(people), and PURE
-# is the share of sure answers that are right. They were chosen together on PETS2009, ETH-Sunnyday
-# and Market-1501's training people, where three pictures in ten showed a stranger.
-SLOPE, EVEN, CROWD, PURE = 20.0, 0.40, 0.55, 0.97
+# A person's log-weight is SLOPE * (likeness - EVEN) - CROWD * log(people). Likeness says who better
+# than whether, so the odds that it is anyone are the weights' sum to the power WHETHER. These were
+# fitted together on PETS2009, ETH-Sunnyday, WARD and Market-1501's training people, with about
+# three pictures in ten showing a stranger.
+SLOPE, EVEN, CROWD, WHETHER = 27.0, 0.38, 0.5, 0.37
 FEW = 3  # people, among whom the usual cosine is only half believed to be an impostor's
 _NEAREST = 200  # looks whose people are weighed, and so many more for each person wanted:
 _EACH = 10
@@ -124,9 +125,9 @@ class Finder:
             np.median(cosine[:: len(cosine) // 4096 + 1]).clip(0, 0.99) * people / (people + FEW)
         )
         likeness = ((cosines(probe, means)[0] + best) / 2 - usual) / (1 - usual)
-        log_odds = SLOPE * (likeness.astype(np.float64) - EVEN) - CROWD * np.log(people)
-        order, odds = np.argsort(-log_odds, kind="stable"), np.exp(log_odds)
-        return person[starts][order], PURE * odds[order] / (1 + odds.sum())
+        weights = np.exp(SLOPE * (likeness.astype(np.float64).clip(-1, 1) - EVEN)) / people**CROWD
+        order, odds = np.argsort(-likeness, kind="stable"), weights.sum() ** WHETHER
+        return person[starts][order], weights[order] / weights.sum() * odds / (1 + odds)
 
     def release(self) -> None:
         self._looks.release()
