@@ -30,6 +30,7 @@ from selfreid.threads import blas_threads
 
 # Guessed people would flatter whichever metric guessed them, so these are not cross-validated.
 RIDGE, UNSEEN = 0.25, 0.07
+NETWORK_RIDGE = 0.5  # a network's vectors are a good metric already, and need less whitening
 PER_PERSON = 60  # crops, on average, that the final metric learns from
 
 
@@ -100,7 +101,8 @@ def calibrated(
     else:
         reduced = reduce(training, with_pieces=people < FEW_PEOPLE)
     choices = widths(settings.descriptor is not None, settings.dim)
-    tuning = Tuning(RIDGE, choices[-1 if people < FEW_PEOPLE else 0], unseen=UNSEEN)
+    ridge = NETWORK_RIDGE if settings.combined else RIDGE
+    tuning = Tuning(ridge, choices[-1 if people < FEW_PEOPLE else 0], unseen=UNSEEN)
     spans = np.column_stack([timeline.tracklets.start, timeline.tracklets.end])
     embedder, report, strangers, held_out = finish(
         reduced,

@@ -24,7 +24,7 @@ from selfreid.threads import in_chunks
 FEW, APART = 2, 1.0  # clear crops of every track, and the time between them
 MOST = 5  # the same of a track whose person is in doubt, a `VIEW` apart
 # Cosines of unfitted embeddings: one person's a second apart are 0.7, and two people's 0.4.
-ALIKE, ALIKE_AFTER_BREAK = 0.55, 0.65
+ALIKE, ALIKE_AFTER_BREAK = 0.6, 0.75
 BREAK = 1.0  # a track that is unseen for longer, or occluded, may go on as someone else
 MOST_TRACKS = 4096  # that are remembered
 
@@ -34,14 +34,14 @@ _NEW, _CHANGED, _MORE = range(3)  # reasons to run the network, the most pressin
 class Held:
     """A track's last vector, and the `look` and `time` of the crop that it was made from."""
 
-    __slots__ = ("broken", "clear", "look", "seen", "time", "vector")
+    __slots__ = ("broken", "clear", "look", "occluded", "seen", "time", "vector")
 
     look: Floats
     vector: Bytes
 
     def __init__(self) -> None:
         self.time = self.seen = -math.inf
-        self.clear, self.broken = 0, False
+        self.clear, self.broken, self.occluded = 0, False, False
 
     @property
     def empty(self) -> bool:
@@ -50,11 +50,12 @@ class Held:
     def reason(self, look: Floats, time: float, occluded: bool, doubted: bool) -> int | None:
         if self.empty:
             return _NEW
-        self.broken |= occluded or abs(time - self.seen) > BREAK
+        self.broken |= occluded != self.occluded or abs(time - self.seen) > BREAK
+        first_clear = not (self.clear or occluded)
+        if first_clear or (look * self.look).sum() < (ALIKE, ALIKE_AFTER_BREAK)[self.broken]:
+            return _CHANGED
         if occluded:
             return None
-        if not self.clear or (look * self.look).sum() < (ALIKE, ALIKE_AFTER_BREAK)[self.broken]:
-            return _CHANGED
         most, apart = (MOST, VIEW) if doubted else (FEW, APART)
         return _MORE if self.clear < most and not abs(time - self.time) < apart else None
 
@@ -107,7 +108,7 @@ class Opinions:
                 chosen.append(row)
                 own.vector, own.look, own.time = made[row], looks[row].copy(), times[row]
                 own.clear, own.broken = own.clear + (not occluded[row]), False
-            own.seen = times[row]
+            own.seen, own.occluded = times[row], occluded[row]
             if not own.empty:
                 lent[row] = own.vector
         self._run(crops, chosen, made, workers)

@@ -12,8 +12,10 @@ from scipy.linalg import cholesky, solve_triangular
 
 from selfreid.arrays import Floats, Ints
 from selfreid.embedding.combined import Combined
+from selfreid.embedding.linkage import directions
 from selfreid.embedding.projection import Projection
 from selfreid.learning.groups import averaging, chunks
+from selfreid.learning.pca import Components
 from selfreid.learning.steps import project_rows
 from selfreid.learning.training_set import TrainingSet
 from selfreid.learning.unlearned import sketch
@@ -23,12 +25,18 @@ SCARCE = 1.0  # more of the same, for rows that are far fewer
 WIDTH = 128
 BLIND_RIDGE, BLIND_WIDTH = 1.5, 384  # for tracklets of one crop
 FEW_ROWS, SKETCHES = 6000, (1024, 2048)  # columns, for fewer rows and for more
+OPINION = 0.3  # the share of a cosine that is a network's own
 
 
 class Regrouping:
-    """`tracklet` is each row's. A guess never parts the rows of one."""
+    """`tracklet` is each row's. A guess never parts the rows of one.
 
-    def __init__(self, rows: Floats, tracklet: Ints) -> None:
+    Any network's vectors in `training` are also kept as they are, beside what is learned. A metric
+    confirms the guesses that taught it, and a second opinion must not.
+    """
+
+    def __init__(self, rows: Floats, tracklet: Ints, training: TrainingSet | None = None) -> None:
+        self._opinions = None if training is None else _opinions(training, tracklet)
         self._sizes = np.bincount(tracklet).astype(np.float32)
         means, total = averaging(tracklet) @ rows, rows.T @ rows
         energy = max(float(np.trace(total)), 1e-20)
@@ -63,7 +71,12 @@ class Regrouping:
         share, turn = np.linalg.eigh(scores.T @ scores)
         self._axes, share = basis @ turn[:, ::-1], share[::-1][: self._width].clip(0, 0.999)
         weights = np.sqrt(share / (1 - (1 - unseen) * share))
-        return self._means @ (self._axes[:, : self._width] * weights)
+        learned = self._means @ (self._axes[:, : self._width] * weights)
+        if self._opinions is None:
+            return learned
+        return np.hstack(
+            [(1 - OPINION) ** 0.5 * directions(learned), OPINION**0.5 * self._opinions]
+        )
 
     def _iterated(self, between: Floats) -> Floats:
         """Nearly the leading axes, by subspace iteration from those of the last guess."""
@@ -73,6 +86,14 @@ class Regrouping:
         for _ in range(3):
             basis = between.T @ (between @ _orthonormal(basis))
         return basis
+
+
+def _opinions(training: TrainingSet, tracklet: Ints) -> Floats | None:
+    """Each tracklet's direction by a network alone, about its camera's mean, in few columns."""
+    if not isinstance(training.descriptor, Combined):
+        return None
+    means = averaging(tracklet) @ _centred(training, training.last_block().astype(np.float32))
+    return directions(means @ Components(means, WIDTH).axes)
 
 
 def _orthonormal(columns: Floats) -> Floats:
@@ -89,13 +110,18 @@ def centred_sketch(training: TrainingSet) -> Floats:
     if descriptor:
         scales = list(descriptor.scales)
         if isinstance(descriptor, Combined):
-            scales[-1] = training.scales[-1]
+            # Lent vectors hide how a person varies, so a metric would trust their very noise.
+            scales[-1] = training.scales[-1] * training.unborrowed
         projection = Projection.sketch(descriptor.width, width, descriptor.blocks, scales)
         rows = project_rows(training, projection)
     elif len(training.scales) > SKETCHES[-1]:
         rows = project_rows(training, sketch(training))
     else:
         rows = training.values(slice(None))
+    return _centred(training, rows)
+
+
+def _centred(training: TrainingSet, rows: Floats) -> Floats:
     weights, which = training.centring(per_camera=True)
     means = weights @ rows
     for chunk in chunks(len(rows)):

@@ -46,6 +46,14 @@ class TrainingSet:
         """The crops of one person in one camera are a track."""
         return numbered(self.person, self.camera)
 
+    @cached_property
+    def unborrowed(self) -> float:
+        """Of rows with a network's block, the share whose vector is not a copy of another's."""
+        return len({row.tobytes() for row in self.last_block()}) / len(self)
+
+    def last_block(self) -> Array:
+        return self.held[self.index, -self.blocks[-1] :]
+
     def rows(self, which: Any) -> Array:
         """Rows as a projection takes them."""
         return self.held[self.index[which]]
