@@ -21,10 +21,13 @@ def run(args: argparse.Namespace) -> None:
     common.check_writable(args.output, [args.network, data.source, *data.paths])
     # A data set with its own split keeps its test people out of the model.
     rows = np.arange(len(data)) if data.roles is None else np.flatnonzero(data.roles == "train")
+    if not len(rows):
+        raise ValueError(f"{args.data}: the split marks no image as train")
     model = network.new_model(args).fit(
         [data.paths[row] for row in rows],
         data.ids[rows],
         None if data.cameras is None else data.cameras[rows],
+        times=None if data.times is None else data.times[rows],
         workers=args.workers,
     )
     model.save(args.output)
