@@ -61,8 +61,20 @@ def test_find_takes_a_box_of_a_frame_or_a_crop(cli, linked, cameras):
     picture.crop(box := (left, top, left + width, top + height)).save("crop.png")
     for words in (["frame.png", "--box", *box, "--camera", "door"], ["crop.png"]):
         assert cli.json("find", path, *words)["matches"][0]["person"] == person
+    with Answers(path) as site, pytest.raises(ValueError, match="one person"):
+        site.find("frame.png", [box, box])
     assert "--box" in cli.error("find", path, "frame.png")
     assert "nothing to find" in cli.error("find", path, "frame.png", "--box", 900, 0, 950, 90)
+
+
+@pytest.mark.filterwarnings("ignore:.*ground truth marks")
+def test_find_ranks_the_right_person_first_on_a_real_trackers_output(real_data, tmp_path):
+    real_data("pets2009")
+    pytest.importorskip("av")
+    from answers import recording
+
+    _, right, _, named = recording("pets2009/tracks/frcnn_bytetrack.txt", tmp_path).T
+    assert np.mean(right * named) > 0.85
 
 
 def test_a_file_is_replaced_until_a_site_has_used_it(cli, linked):

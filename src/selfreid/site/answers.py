@@ -97,7 +97,7 @@ class Answers:
         box_format: str = "xyxy",
         always: bool = False,
     ) -> list[Match]:
-        """At most `k` people whom these crops or boxes of one person may show, likeliest first.
+        """At most `k` people whom one person's crops, or box of a frame, may show, likeliest first.
 
         The list is empty if it is probably nobody who came, unless the nearest are `always` wanted.
         `camera` took the picture, if one of the site's did.

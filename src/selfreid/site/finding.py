@@ -137,6 +137,8 @@ class Finder:
 def probe_of(model: Model, crops: Any, boxes: Any, camera: str | None, **keywords: Any) -> Floats:
     """(1, width): the mean direction of one person's crops."""
     rows = model.embed(crops, boxes, camera=camera if camera in model.cameras else None, **keywords)
+    if boxes is not None and len(rows) > 1:
+        raise ValueError(f"find takes one person, but {len(rows)} boxes of a frame are several")
     probe = directions(directions(rows[:, : state(model).space.width]).sum(axis=0, keepdims=True))
     if not probe.any():
         raise ValueError("there is nothing to find: no crop or box has pixels of the picture")
