@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,6 +21,12 @@ def aligned_bytes(size: int) -> Bytes:
     """New memory that starts on a cache line, so that no vector spans two."""
     memory = np.empty(size + 64, np.uint8)
     return memory[-memory.__array_interface__["data"][0] % 64 :][:size]
+
+
+def among(values: Ints, some: Collection[int]) -> Bools:
+    """`np.isin` for a few numbers, in a fraction of its time."""
+    known = np.array([*sorted(some), (1 << 63) - 1])
+    return known[np.searchsorted(known, values)] == values
 
 
 def whole_number(value: Any, name: str, least: int = 1) -> int:

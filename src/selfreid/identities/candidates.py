@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfreid.arrays import Array, Bools, Floats, Ints
+from selfreid.arrays import Array, Bools, Floats, Ints, among
 from selfreid.embedding import light
 from selfreid.embedding.linkage import cosines, directions
 from selfreid.identities import constants as c
@@ -53,7 +53,7 @@ def claims(
     limit: Limit,
     rules: Rules,
     oldest: float,
-    rival_segments: Ints,
+    rival_segments: list[int],
 ) -> Claims:
     """The evidence for each track's likeliest people, of those who were seen since `oldest`.
 
@@ -67,9 +67,10 @@ def claims(
         np.where(live, cosine + appearance.hubness / 2 * memory.bias, -9), live, memory
     )
     person, cosine = memory.owner[rows], np.take_along_axis(cosine, rows, 1)
-    visits = memory.visits[person]
+    visits = memory.visits.take(person, axis=0)
     start, end = np.array([(t.start, t.last) for t in tracks]).T[:, :, None, None]
-    rival = np.isin(visits["segment"], rival_segments) & (visits["start"] >= start - c.DOUBTING)
+    rival = visits["start"] >= start - c.DOUBTING
+    rival[rival] = among(visits["segment"][rival], rival_segments)
     known = (visits["camera"] >= 0) & ~rival
 
     here = known & (visits["camera"] == probes.camera)
@@ -86,7 +87,9 @@ def claims(
         rates = (each * known).sum(axis=2) / np.maximum(count, 1) * free
     gap = start - visits["end"]
     occluded = np.array([[t.hidden / t.crops] for t in tracks])
-    carried = _continuing(probes, visits, here & (gap > 0) & (gap <= c.TRACK_GAP), person, cosine)
+    follows = visits["track"] == np.array([track_key(t.name) for t in tracks])[:, None, None]
+    near = here & (gap > 0) & (gap <= np.where(follows, c.TRACK_GAP, c.REACH))
+    carried = _continuing(probes, visits, near, follows, person, cosine)
     pairs = Pairs(
         cosine,
         probes.bias[:, None] + memory.bias[rows],
@@ -97,7 +100,9 @@ def claims(
         carried * (occluded < 0.5),
         c.CROWD + live.sum() - (live[rows] & ~free).sum(axis=1, keepdims=True),
         rates.sum(axis=1, keepdims=True),
-        light.penalty(light.marks(probes.looks)[:, None], light.marks(memory.looks)[rows])
+        light.penalty(
+            light.marks(probes.looks)[:, None], light.marks(memory.looks[rows, -light.MARKS :])
+        )
         if evidence.marked
         else 0.0,
     )
@@ -126,28 +131,25 @@ def _forbidden(
     return np.asarray((known & rules.forbid(a, b, gap, length, straight)).any(axis=2))
 
 
-def _continuing(probes: Probes, visits: Array, near: Bools, person: Ints, cosine: Array) -> Array:
+def _continuing(
+    probes: Probes, visits: Array, near: Bools, follows: Bools, person: Ints, cosine: Array
+) -> Array:
     """The odds that each track carries on from each person's visits that are `near`."""
     odds, tracks = np.zeros(person.shape), probes.tracks
     at = np.nonzero(near)
     if not len(i := at[0]):
         return odds
     ended, blank = visits[at], np.zeros(len(i), np.int64)
-    a = Tracklets.of(blank, blank, ended["end"], ended["box"])
-    boxes = np.array([t.first_box for t in tracks])[i]
-    b = Tracklets.of(blank, blank, np.array([t.start for t in tracks])[i], boxes)
-    b = b._replace(
-        velocity=np.array([t.velocity for t in tracks])[i, None],
-        occluded=np.array([t.hidden / t.crops for t in tracks])[i],
-        unbroken=np.array([t.unbroken for t in tracks])[i],
-    )
-    follows = ended["track"] == np.array([track_key(t.name) for t in tracks])[i]
+    end, box, speed = ended["end"], ended["box"][:, None], ended["velocity"][:, None]
+    a = Tracklets(blank, blank, end, end, box, speed, blank, blank, blank > 0)
+    own = [(t.start, t.first_box, t.velocity, t.hidden / t.crops, t.unbroken) for t in tracks]
+    start, box, speed, hidden, unbroken = (np.array(one)[i] for one in zip(*own, strict=True))
+    b = Tracklets(blank, blank, start, start, box[:, None], speed[:, None], blank, hidden, unbroken)
     likeness = cosine[at[:2]] / _USUAL_LIKENESS
     for k, track in enumerate(tracks):
         if track.before is not None:
             along = float((directions(track.before[None])[0] * probes.looks[k]).sum())
-            own = (i == k) & (person[at[:2]] == track.previous)
-            likeness[own] = track.steadiness(along)
-    found = continuation(a._replace(velocity=ended["velocity"][:, None]), b, follows, likeness)
+            likeness[(i == k) & (person[at[:2]] == track.previous)] = track.steadiness(along)
+    found = continuation(a, b, follows[at], likeness)
     np.maximum.at(odds, at[:2], found)
     return odds

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
-from selfreid.arrays import Floats
+from selfreid.arrays import Floats, among
 from selfreid.identities.appearance import Appearance, Sample
 from selfreid.identities.memory import Memory
 
 _LATEST = 400  # pairs
+_SECONDS = 0.5
 _EVERY = 8  # pairs, between two measurements
 
 
@@ -20,11 +23,20 @@ class Company:
     def __init__(self, learned: Appearance) -> None:
         self.appearance = self._learned = learned
         self._pairs: deque[tuple[float, int]] = deque(maxlen=_LATEST)
-        self._fresh = 0
+        self._fresh, self._noted = 0, -np.inf
 
-    def note(self, memory: Memory, slot: int, look: Floats, bias: float, others: list[int]) -> None:
+    def wants(self, time: float) -> bool:
+        """Whether to `note` a tracklet that ends now. With pairs enough, few are needed."""
+        if len(self._pairs) == _LATEST and abs(time - self._noted) < _SECONDS:
+            return False
+        self._noted = time
+        return True
+
+    def note(
+        self, memory: Memory, slot: int, look: Floats, bias: float, others: Collection[Any]
+    ) -> None:
         """A tracklet of one person was seen beside these others."""
-        rows = np.flatnonzero(np.isin(memory.owner, others))[:_EVERY]
+        rows = np.flatnonzero(among(memory.owner, others))[:_EVERY]
         likeness = (memory.looks[rows] * look).sum(axis=1)
         likeness += self._learned.hubness / 2 * (bias + memory.bias[rows])
         pairs = memory.ids[memory.owner[rows]] ^ memory.ids[slot]

@@ -170,7 +170,7 @@ def continuation(a: Tracklets, b: Tracklets, follows: Bools, likeness: Array) ->
     """
     gap = b.start - a.end
     seconds = np.minimum(np.maximum(gap, 0), c.REACH)
-    last, first = a.boxes[..., 1, :], b.boxes[..., 0, :]
+    last, first = a.boxes[..., -1, :], b.boxes[..., 0, :]
     moved = c.MOMENTUM * seconds[..., None] * (a.velocity[..., -1, :] + b.velocity[..., 0, :]) / 2
     miss = ((centres(first) - centres(last) - moved) ** 2).sum(axis=-1)
     error = c.PLACE_ERROR + c.PLACE_DRIFT * seconds

@@ -105,8 +105,10 @@ class TrackState:
         )
 
     def in_question(self, time: float, sparing: bool) -> bool:
-        """Whether to weigh it again. To be `sparing`, that is seldom once it is named."""
-        wait = c.DOUBTING if sparing and self.person is not None else c.VIEW
+        """Whether to weigh it again. To be `sparing`, a named one waits until it has much more."""
+        wait = c.VIEW
+        if sparing and self.person is not None:
+            wait = max(c.DOUBTING, 2 * (self.weighed - self.start))
         return self.open and self.crops > 0 and time - self.weighed >= wait
 
     def steadiness(self, cosine: float) -> float:

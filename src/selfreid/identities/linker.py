@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfreid.arrays import UNCONFIRMED, Array, Floats, whole_number
+from selfreid.arrays import UNCONFIRMED, Array, Floats, among, whole_number
 from selfreid.embedding.linkage import directions
 from selfreid.embedding.space import Space
 from selfreid.identities import constants as c
 from selfreid.identities.candidates import Claims, Probes, claims, track_key
 from selfreid.identities.checks import duration
-from selfreid.identities.choosing import choose
+from selfreid.identities.choosing import choose, unclaimed
 from selfreid.identities.clocks import Clocks
 from selfreid.identities.company import Company
 from selfreid.identities.evidence import Evidence, Limit
@@ -87,11 +87,11 @@ class Linker:
         present = [track for track in seen if track]
         if frame.may_decide:
             self._follow(present if frame.described is None else tracks.values())
-            if any(t.in_question(time, frame.described is not None) for t in present):
-                self._decide([t for t in present if t.open and t.crops], present, time)
-            for track in present:
-                if track.person is not None and track.complete:
-                    self.commit(track)
+            sparing = frame.described is not None
+            if asking := {t for t in present if t.in_question(time, sparing)}:
+                rivals = (t for t in present if t in asking or not (sparing and t.founded))
+                self._decide([t for t in rivals if t.open and t.crops], present, time)
+            self.commit(*(t for t in present if t.person is not None and t.complete))
         return [
             (track.answer if track else PENDING) if usable else UNUSABLE
             for track, usable in zip(seen, frame.usable.tolist(), strict=True)
@@ -262,25 +262,28 @@ class Linker:
         track.open, track.unbroken, track.weighed = True, not broken, -math.inf
         track.trusted = not odd
 
-    def commit(self, track: TrackState) -> None:
-        """Add a track's piece to its person, whom the segment now shows for good."""
-        assert track.person is not None
-        if track.crops and (track.founded or 2 * track.hidden < track.crops):
-            look = directions(track.piece[None])
-            self.memory.teach(track.person, look[0], bias := self.bias(look)[0], track.weight)
-            beside = [
-                other.person
-                for other in self.tracks[track.camera].values()
-                if other.person is not None
-                and other.person != track.person
-                and other.last >= track.piece_start
-            ]
-            if beside and not track.hidden:
-                self._company.note(self.memory, track.person, look[0], bias, beside)
-        if track.open:
-            self.memory.settle(track.person, track.segment)
-        track.open = track.founded = False
-        track.empty()
+    def commit(self, *tracks: TrackState) -> None:
+        """Add each of one camera's tracks' pieces to its person, whom its segment now shows."""
+        plain = [t for t in tracks if t.crops and (t.founded or 2 * t.hidden < t.crops)]
+        if plain:
+            looks, beside = (
+                directions(np.array([t.piece for t in plain])),
+                self.tracks[plain[0].camera],
+            )
+            for track, look, bias in zip(plain, looks, self.bias(looks), strict=True):
+                assert track.person is not None
+                self.memory.teach(track.person, look, bias, track.weight)
+                if not track.hidden and self._company.wants(track.last):
+                    since, own = track.piece_start, (None, track.person)
+                    others = {
+                        t.person for t in beside.values() if t.last >= since and t.person not in own
+                    }
+                    self._company.note(self.memory, track.person, look, bias, others)
+        for track in tracks:
+            if track.open and track.person is not None:
+                self.memory.settle(track.person, track.segment)
+            track.open = track.founded = False
+            track.empty()
 
     def _decide(
         self,
@@ -307,9 +310,8 @@ class Linker:
                     int(self.memory.ids[slot]), "matched", float(found.distance[row, column])
                 )
                 self._attach(track, slot, probes, row, sighting.sure(float(chance[row, column])))
-        for row, track in enumerate(tracks):
-            others = np.isin(found.person[row], list(taken))
-            new = float(np.exp(-np.logaddexp.reduce(found.odds[row, ~others], initial=0)))
+        free = np.where(among(found.person, taken), -np.inf, found.odds)
+        for row, (track, new) in enumerate(zip(tracks, unclaimed(free).tolist(), strict=True)):
             if track.founded and track.sighting:
                 track.sighting = Sighting(track.sighting.person, "new").sure(new)
             elif track.person is None and enrol and (final or self._is_new(track, new, present)):
@@ -378,7 +380,7 @@ class Linker:
             return Claims(*(np.zeros((len(tracks), 0), kind) for kind in "qd?d"))
         oldest = self.clocks.horizon(tracks[0].camera, time) - self.spans.ttl
         evidence = self.evidence._replace(appearance=self._company.appearance)
-        segments, parts = np.array([track.segment for track in tracks]), []
+        segments, parts = [track.segment for track in tracks], []
         for first in range(0, len(tracks), _TRACKS_AT_ONCE):
             some = slice(first, first + _TRACKS_AT_ONCE)
             part = Probes(
@@ -391,7 +393,7 @@ class Linker:
             parts.append(
                 claims(part, self.memory, evidence, self.limit, self._rules, oldest, segments)
             )
-        return Claims(*map(np.concatenate, zip(*parts, strict=True)))
+        return Claims(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
 
     def bias(self, looks: Floats) -> Floats:
         bias = self.space.bias_of(looks)

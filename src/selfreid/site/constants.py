@@ -8,9 +8,10 @@ from selfreid.identities.appearance import Appearance
 
 # Looking
 SETTLED, HURRIED = 0.5, 0.125  # between a track's crops: as a rule, and if pending or just met
-DECIDING, BURST = 0.4, 1.5  # between a camera's decisions on average, and how many may be saved up
+DECIDING, BURST = 0.5, 3  # between a camera's decisions on average, and how many may be saved up
 JUMP = 0.5  # box heights in one frame, past which a track is looked at at once
-ADAPTING, ADAPTED = 1.0, 3  # between the times that a camera's mean is shown crops, and how many
+ADAPTING, ADAPTED = (1.0, 5.0), 3  # between the times that a camera's mean is shown so many crops
+NEW_MEAN, UNFAMILIAR = 12, 0.2  # the shorter holds for its first so many, and past this mean mark
 UNTAUGHT = Appearance(0.0, (0.45, 0.45), (0.16, 0.16))  # impostors, to a model that is unfitted
 
 # Holding
@@ -20,7 +21,7 @@ VISITS_EACH = 3  # and how many there is room for, for each of `max_people`
 CROPS = 12_288  # in the sample that the model learns from
 
 # Storing, by the machine's clock
-STORING, RETRYING, STORING_MEANS = 1.0, 5.0, 600.0
+STORING, RETRYING, STORING_MEANS = 2.0, 5.0, 600.0
 
 # Learning and revising
 FIRST_CROPS, GROWTH = 60, 0.4  # new crops before it learns: at least, and as a share of the last

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from selfreid.arrays import Array, Bools, Floats, Ints
+from selfreid.arrays import Array, Bools, Floats, Ints, among
 from selfreid.embedding.linkage import directions
 from selfreid.identities.tracklets import Tracklets
 from selfreid.learning.groups import chunks, turns
@@ -134,7 +134,7 @@ class Log:
     def changes(self) -> Entries:
         """The visits of every track that has changed, which count as stored from now on."""
         held = self.rows
-        changed = np.isin(held["track"], held["track"][held["dirty"]])
+        changed = among(held["track"], set(held["track"][held["dirty"]].tolist()))
         runs = self.runs(changed)
         visits, before = self.joined(runs), changed & held["stored"]
         named = visits["person"] != 0
@@ -222,6 +222,6 @@ def tracklets_of(rows: Array) -> Tracklets:
 def mapped(values: Ints, pairs: dict[int, int]) -> Ints:
     """`values`, with each that is a key of `pairs` replaced."""
     out = values.copy()
-    at = np.flatnonzero(np.isin(values, list(pairs)))
+    at = np.flatnonzero(among(values, pairs))
     out[at] = [pairs[value] for value in values[at].tolist()]
     return out

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from selfreid.arrays import UNCONFIRMED, Bools, Ints
+from selfreid.arrays import UNCONFIRMED, Bools, Floats, Ints
+from selfreid.embedding import light
 from selfreid.identities.following import TrackState
 from selfreid.identities.sighting import Sighting
 from selfreid.identities.tracklets import FEWEST_CROPS
@@ -26,7 +27,7 @@ class Pace:
         self.answers: list[Sighting] = []
         self.edges: Ints | None = None
         self.unseen = False  # whether the linker has yet to be shown those
-        self.adapted = -math.inf
+        self._adapted, self._adaptations = -math.inf, 0
         self._names: list[int | str] = []
         self._reach = np.zeros((0, 1))
         self._shape = b""
@@ -81,6 +82,17 @@ class Pace:
     def decided(self, time: float) -> None:
         self._ready = max(min(self._ready, time), time - c.BURST * c.DECIDING) + c.DECIDING
 
+    def adapts(self, time: float, marked: Floats | None) -> bool:
+        """Whether to show its mean some crops: often while it is new, or `marked` looks are odd."""
+        waited, (often, seldom) = abs(time - self._adapted), c.ADAPTING
+        if waited < often:
+            return False
+        can_wait = waited < seldom and self._adaptations >= c.NEW_MEAN
+        if can_wait and marked is not None and light.marks(marked)[:, 0].mean() < c.UNFAMILIAR:
+            return False
+        self._adapted, self._adaptations = time, self._adaptations + 1
+        return True
+
     def after(
         self,
         time: float,
@@ -91,7 +103,7 @@ class Pace:
     ) -> None:
         """Once the linker has seen a frame, whose rows have these `tracks`."""
         hurry = any(track and track.person is None and _short(track, True) for track in tracks)
-        step = c.HURRIED if hurry else c.SETTLED
+        step = c.HURRIED if hurry and time >= self._ready - c.HURRIED else c.SETTLED
         self._time, self._due = time, (time // step + 1) * step
         self._names, self.edges, self._shape, self.unseen = names, edges, shape, False
         if edges is not None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from selfreid.arrays import Array, Floats
+from selfreid.arrays import Array, Floats, among
 from selfreid.embedding.linkage import directions
 from selfreid.identities import constants as c
 from selfreid.identities.following import TrackState
@@ -33,12 +33,12 @@ class Piece:
     unbroken: bool
     offset: float
     start: float
-    first_box: Array
-    look: Floats
-    velocity: Array
-    first_velocity: Array
     end: float
-    box: Array
+    look: Floats
+    first_box: Array = field(init=False)
+    box: Array = field(init=False)
+    first_velocity: Array = field(init=False)
+    velocity: Array = field(init=False)
     crops: int = 0
 
 
@@ -88,9 +88,10 @@ class Recorder:
             number, ahead = self.last_id, offset - clocks.learned.get(track.camera, 0)
         log.tracks[number] = name
         who = self.last_id, camera, number, track.segment, last.person if last and same else 0
-        speed, box = track.velocity, track.box
-        seen = ahead, occluded, unbroken, offset, start, box, look.copy(), speed, speed, start, box
-        piece = self.live[track.camera][track] = Piece(*who, *seen)
+        piece = Piece(*who, ahead, occluded, unbroken, offset, start, start, look.copy())
+        piece.first_box = piece.box = track.box
+        piece.first_velocity = track.velocity
+        self.live[track.camera][track] = piece
         return piece
 
     def _extend(self, piece: Piece, time: float, box: Array) -> None:
@@ -127,11 +128,11 @@ class Recorder:
         if self._changed:
             self._put([self._changed[key] for key in sorted(self._changed)])
         if self._renamed:
-            rows = np.flatnonzero(np.isin(log.rows["segment"], list(self._renamed)))
+            rows = np.flatnonzero(among(log.rows["segment"], self._renamed))
             log.give(rows, person=mapped(log.rows["segment"][rows], self._renamed))
             log.rows["given"][rows] = log.rows["person"][rows]
         if self._scraps:
-            log.give(np.isin(log.rows["segment"], self._scraps), counted=False)
+            log.give(among(log.rows["segment"], self._scraps), counted=False)
         self._changed, self._renamed, self._scraps = {}, {}, []
         now = self._linker.clocks.now or 0
         self._ended = {

@@ -83,6 +83,7 @@ class Running:
         "".join(name for name in names if isinstance(name, str)).encode()
         occluded, tracks = ~clear, linker.tracks.get(camera, {})
         rows = pace.wanted(time, names, edges, usable, occluded, tracks)
+        rows = self.describer.affordable(rows, camera, names, linker)
         codes, looks = self.sample.codes[:0], self.log.looks[:0]
         if rows:
             theirs = [tracks.get(names[row]) for row in rows]
@@ -92,6 +93,7 @@ class Running:
         frame = Frame(camera, time, names, looks, usable, occluded, boxes, rows, deciding)
         pace.answers = linker.frame(frame)
         seen, now = linker.in_view[camera], linker.clocks.cameras[camera].last
+        self.describer.hand_over(seen)
         pace.after(time, names, edges, shape, seen)
         if deciding and any(track and track.weighed == now for track in seen):
             pace.decided(time)
@@ -123,9 +125,10 @@ class Running:
         self.sample.add(own, [piece.track for piece in pieces], times, frame.edges[rows])
 
         clear = [i for i, row in enumerate(rows) if not occluded[row]]
-        if clear and abs(frame.time - pace.adapted) >= c.ADAPTING and state(self.model).adaptable:
-            pace.adapted, self._turn = frame.time, self._turn + c.ADAPTED
-            some = np.roll(clear, -self._turn)[: c.ADAPTED]
+        marked = frame.looks if self.linker.evidence.marked else None
+        if clear and state(self.model).adaptable and pace.adapts(frame.time, marked):
+            self._turn += c.ADAPTED
+            some = [clear[(self._turn + i) % len(clear)] for i in range(min(c.ADAPTED, len(clear)))]
             embedder, ids = embedder_of(self.model), np.array([pieces[i].track for i in some])
             lights, places = embedder.means.lights, None if edges is None else edges[rows][some]
             raw, readings = embedder.projection(own[some]), lights and lights.read(own[some])

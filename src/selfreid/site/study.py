@@ -10,9 +10,11 @@ from scipy.linalg import solve
 from selfreid.arrays import Bools, Floats, Ints
 from selfreid.calibration import Calibrated, calibrated
 from selfreid.embedding.linkage import directions
+from selfreid.identities.appearance import hubness
 from selfreid.identities.bonds import Bonds
 from selfreid.identities.counting import people_of_boxes
-from selfreid.identities.joining import Timeline
+from selfreid.identities.joining import Joined, Timeline
+from selfreid.identities.self_training import _bias, _parts
 from selfreid.identities.tracklets import NOBODY, Tracklets
 from selfreid.learning.groups import averaging, chunks, numbered
 from selfreid.learning.ranking import match_ranks, probe_rows
@@ -39,7 +41,9 @@ def study(job: Job) -> Result:
         model = better or model
         bias = state(model).space.bias_of(looks)
         bias = np.zeros(len(looks), np.float32) if bias is None else bias
-        group, counted = _revised(model, job, looks[job.revised], bias[job.revised])
+        crowding = _crowding(job, looks[job.revised], bias[job.revised])
+        group, counted = _revised(model, job, looks[job.revised], bias[job.revised] - crowding)
+        bias[job.revised] -= 2 * crowding  # a live track that resembles one is in the same crowd
     changed = None if onward is None else looks
     return Result(packed(better) if better else None, onward, changed, bias, group, counted)
 
@@ -127,6 +131,19 @@ def _carried_over(
     some, which = np.unique(lesson.tracklet, return_inverse=True)
     looks[some] = averaging(which) @ after
     return directions(looks), onward
+
+
+def _crowding(job: Job, looks: Floats, bias: Floats) -> Floats:
+    """How much more of a hub each tracklet is among the site's people than among the model's.
+
+    A model takes an unusual look for a rare one, even once a crowd has come wearing it.
+    """
+    track, person = job.tracklets.track, job.person[job.revised]
+    person = numbered(np.where(person, person, -track))
+    if not len(person):
+        return bias
+    more = bias - _bias(looks, _parts(Joined(numbered(track, person), person)))
+    return (hubness(person.max() + 1) * np.maximum(more - np.median(more), 0)).astype(np.float32)
 
 
 def _revised(model: Model, job: Job, looks: Floats, bias: Floats) -> tuple[Ints, Bools]:
