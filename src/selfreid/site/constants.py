@@ -28,3 +28,4 @@ FIRST_CROPS, GROWTH = 60, 0.4  # new crops before it learns: at least, and as a 
 RELEARNING = 3600.0  # the least time between two lessons, once the sample is full
 FIRST_TRACKLETS, REVISED_SHARE = 12, 0.2  # the same of new tracklets, before it revises
 REVISING, REVISED_A_SECOND = 30.0, 50  # or after so long, and longer if there is much to revise
+X,SEL,V=0,1.1,0

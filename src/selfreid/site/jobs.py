@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from selfreid.arrays import Bools, Bytes, Floats, Ints
+from selfreid.identities.appearance import Appearance
 from selfreid.identities.bonds import Bonds
 from selfreid.identities.evidence import Limit
 from selfreid.identities.routes import Routes
@@ -51,6 +52,7 @@ class Result(NamedTuple):
     bias: Floats
     group: Ints
     counted: Bools
+    appearance: Appearance
 
 
 def packed(model: Model) -> bytes:

@@ -92,6 +92,7 @@ def take_in(site: Running, job: Job, ids: Ints, result: Result, model: Model | N
         site.model = model
         site.linker.rely_on(state(model).space, evidence_for(model))
         site.journal.append(partial(SiteFile.put_model, model=model, onward=result.onward))
+    if c.X: site.linker._company = type(site.linker._company)(result.appearance)
     log.rows["bias"][rows] = result.bias[held]
     rows, held = log.find(ids[job.revised])
     _regroup(site, rows, result.group[held], result.counted[held])

@@ -10,7 +10,9 @@ from scipy.linalg import solve
 from selfreid.arrays import Bools, Floats, Ints
 from selfreid.calibration import Calibrated, calibrated
 from selfreid.embedding.linkage import directions
-from selfreid.identities.appearance import hubness
+from selfreid.identities.appearance import Appearance, hubness
+from selfreid.identities import appearance
+from selfreid.site import constants as c
 from selfreid.identities.bonds import Bonds
 from selfreid.identities.counting import people_of_boxes
 from selfreid.identities.joining import Joined, Timeline
@@ -42,10 +44,10 @@ def study(job: Job) -> Result:
         bias = state(model).space.bias_of(looks)
         bias = np.zeros(len(looks), np.float32) if bias is None else bias
         crowding = _crowding(job, looks[job.revised], bias[job.revised])
-        group, counted = _revised(model, job, looks[job.revised], bias[job.revised] - crowding)
+        group, counted, appearance = _revised(model, job, looks[job.revised], bias[job.revised] - crowding)
         bias[job.revised] -= 2 * crowding  # a live track that resembles one is in the same crowd
     changed = None if onward is None else looks
-    return Result(packed(better) if better else None, onward, changed, bias, group, counted)
+    return Result(packed(better) if better else None, onward, changed, bias, group, counted, appearance)
 
 
 def _training(model: Model, job: Job, lesson: Lesson) -> TrainingSet:
@@ -74,16 +76,16 @@ def _learned(model: Model, training: TrainingSet, job: Job, lesson: Lesson) -> M
 def _no_worse(
     found: Calibrated, old: Model, training: TrainingSet, lesson: Lesson, logged: Ints
 ) -> bool:
-    """Whether it finds people again as well as the old model, among crops that neither has seen.
+    """Whether it finds people again as well as the old model, among those whom neither has seen.
 
     Each model has had a say in who is who, the new through self-training and the old through the
     log, so both accounts are used. With too few people to tell, more crops make the better model.
     """
     if not old.fitted:
         return True
-    gains = [np.zeros(0)]
+    gains, known = [np.zeros(0)], found.person[~lesson.fresh[found.rows]]
     for held, space, embedded in found.held_out:
-        fresh = lesson.fresh[found.rows[held]]
+        fresh = ~np.isin(found.person[held], known)
         rows, visit = found.rows[held][fresh], found.visit[held][fresh]
         if not len(rows):
             continue
@@ -146,15 +148,15 @@ def _crowding(job: Job, looks: Floats, bias: Floats) -> Floats:
     return (hubness(person.max() + 1) * np.maximum(more - np.median(more), 0)).astype(np.float32)
 
 
-def _revised(model: Model, job: Job, looks: Floats, bias: Floats) -> tuple[Ints, Bools]:
+def _revised(model: Model, job: Job, looks: Floats, bias: Floats) -> tuple[Ints, Bools, Appearance]:
     """Each revised tracklet's group, and whether it counts as a sighting of a person."""
     if not len(looks):
-        return np.zeros(0, np.int64), np.zeros(0, bool)
+        return np.zeros(0, np.int64), np.zeros(0, bool), evidence_for(model).appearance
     tracklets = job.tracklets._replace(track=numbered(job.tracklets.track))
     timeline = Timeline(tracklets, job.cameras)
     evidence = timeline.checked(evidence_for(model), looks, bias)
-    person = timeline.join(looks, bias, evidence, job.limit, job.routes, job.bonds).person
-    person = _within_ttl(tracklets, person, job.ttl, job.bonds)
+    joined = timeline.join(looks, bias, evidence, job.limit, job.routes, job.bonds)
+    person = _within_ttl(tracklets, joined.person, job.ttl, job.bonds)
     every = np.arange(len(looks))
     counted = people_of_boxes(tracklets, looks, person, tracklets, every) != NOBODY
     i, j = tracklets.neighbours(tracklets.camera)
@@ -162,7 +164,13 @@ def _revised(model: Model, job: Job, looks: Floats, bias: Floats) -> tuple[Ints,
     twice &= counted[i] & counted[j]
     weight = np.bincount(tracklets.track, tracklets.weight)[tracklets.track]
     counted[np.where(weight[i] < weight[j], i, j)[twice]] = False
-    return person, counted
+    if c.X>1:
+        lift = evidence.appearance.hubness / 2 * bias
+        sample = appearance.sample(tracklets, looks, lift, person, joined.visit, timeline.together)
+        found = Appearance.measured([sample], evidence.appearance.hubness, c.SEL, False)
+        if c.V: print(np.round([found.mean[1],found.spread[1],found.separation[1],evidence.appearance.mean[1],evidence.appearance.spread[1],evidence.appearance.separation[1]],2))
+        return person, counted, evidence.appearance._replace(separation=(evidence.appearance.separation[0],found.separation[1]))
+    return person, counted, evidence.appearance
 
 
 def _within_ttl(tracklets: Tracklets, person: Ints, ttl: float, bonds: Bonds | None) -> Ints:
