@@ -42,12 +42,12 @@ def test_a_camera_is_taken_on_and_the_given_model_is_left_alone(site):
     assert "yard" in site.model.cameras and "yard" not in staged.model().cameras
 
 
-def test_a_settled_track_is_described_twice_a_second(site):
+def test_a_settled_track_is_described_four_times_a_second(site):
     walk(site, {1: 0}, 0, seconds=6)
     sample = site._service.site.sample
     before = sample.seen
     walk(site, {1: 0}, 6, seconds=10)
-    assert 20 <= sample.seen - before <= 22
+    assert 40 <= sample.seen - before <= 42
 
 
 def test_a_track_id_that_passes_to_someone_else_does_not_pass_the_person_on(site):

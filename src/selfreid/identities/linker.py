@@ -344,6 +344,8 @@ class Linker:
             tracks = self.tracks[track.camera]
             for lost in [other for other in tracks.values() if other.person == slot]:
                 self.commit(tracks.pop(lost.name))  # it is decided again if it comes back
+            for other in tracks.values():
+                other.trusted &= other.previous != slot
             key, ends = track_key(track.name), (track.start, track.last)
             visit = probes.camera, probes.place[row], track.segment, key, *ends
             self.memory.enter(slot, (*visit, track.box, track.velocity))

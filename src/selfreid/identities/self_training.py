@@ -60,7 +60,7 @@ def self_train(
         people = int(joined.person.max()) + 1
         looks = directions(metric.embedded(taught, _unseen(people)))
         hubness = appearance.hubness(people)
-        bias = _bias(looks, _parts(joined))
+        bias = bias_among(looks, joined)
         lift = hubness / 2 * bias
         sample = appearance.sample(
             timeline.tracklets, looks, lift, joined.person, joined.visit, timeline.together
@@ -113,8 +113,9 @@ def _parts(joined: Joined) -> Ints:
     return numbered(person, turns(person) // _PART)[joined.visit]
 
 
-def _bias(looks: Floats, person: Ints) -> Array:
+def bias_among(looks: Floats, joined: Joined) -> Array:
     """As `Model.bias`, against one tracklet of each of the other people."""
+    person = _parts(joined)
     shuffled = np.random.default_rng(0).permutation(len(person))
     some = np.sort(np.unique(person[shuffled], return_index=True)[1])[:_HUB_REFERENCES]
     references, theirs = looks[shuffled[some]], person[shuffled[some]]

@@ -7,8 +7,9 @@ rest on those and on Market-1501's training people.
 from selfreid.identities.appearance import Appearance
 
 # Looking
-SETTLED, HURRIED = 0.5, 0.125  # between a track's crops: as a rule, and if pending or just met
-DECIDING, BURST = 0.5, 3  # between a camera's decisions on average, and how many may be saved up
+HURRIED = 0.125  # between the crops of a track that is pending, or has just met another
+SETTLED, CROWDED, CROWD = 0.25, 0.5, 12  # between those of others, and with over so many in view
+BURST = 3  # decisions that a camera may save up. On average they are as far apart as those crops
 JUMP = 0.5  # box heights in one frame, past which a track is looked at at once
 ADAPTING, ADAPTED = (1.0, 5.0), 3  # between the times that a camera's mean is shown so many crops
 NEW_MEAN, UNFAMILIAR = 12, 0.2  # the shorter holds for its first so many, and past this mean mark
@@ -28,4 +29,3 @@ FIRST_CROPS, GROWTH = 60, 0.4  # new crops before it learns: at least, and as a 
 RELEARNING = 3600.0  # the least time between two lessons, once the sample is full
 FIRST_TRACKLETS, REVISED_SHARE = 12, 0.2  # the same of new tracklets, before it revises
 REVISING, REVISED_A_SECOND = 30.0, 50  # or after so long, and longer if there is much to revise
-X,SEL,V=0,1.1,0

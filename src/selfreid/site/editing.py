@@ -75,4 +75,5 @@ def _erase(site: Running, keeper: Keeper, rows: Bools) -> None:
     keeper.remove(rows, stored=False)
     recall(site)
     site.linker.purge()
+    site.paces.clear()
     site.model.forget_passers()

@@ -43,7 +43,7 @@ class Job(NamedTuple):
 class Result(NamedTuple):
     """A `model` to adopt, if any. If its space is new, `onward` leads there, and `looks` are in it.
 
-    `bias` is of all the job's rows, and `group` and `counted` of those that were revised.
+    `bias` is of all the job's rows, and the rest is what `rejoined` gives for those revised.
     """
 
     model: bytes | None

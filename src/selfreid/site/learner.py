@@ -28,7 +28,7 @@ class Learner:
         self._taught = self._tried = 0  # crops seen when a model was last adopted, and tried
         self._learned_at = self._revised_at = -math.inf
         self._revised, self._size = site.recorder.last_id, 0
-        self._unsettled = False  # whether the last job left out tracks that were still in question
+        self._unsettled = False  # whether the last job failed, or left out tracks in question
         self._needed = max(c.FIRST_CROPS, _crops_of(site.model) / 2)
 
     @property
@@ -75,7 +75,7 @@ class Learner:
             lesson = self.lesson_due or (
                 insist and sample.seen > self._tried and _learns(site.model)
             )
-            job, ids = set_job(site, model, self._taught if lesson else None)
+            job, ids = set_job(site, model, self._taught if lesson else None, insist)
             self._revised, self._size = site.recorder.last_id, len(job.revised)
             self._unsettled = any(track.open for track in site.linker.every())
             self._revised_at, sample.lent = site.now, lesson
@@ -85,6 +85,7 @@ class Learner:
         try:
             result = self._study(job)
         except Exception:
+            self._unsettled = True
             if changes == self._changes:
                 raise
         better = unpacked(result.model) if changes == self._changes and result.model else None

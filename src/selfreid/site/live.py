@@ -172,12 +172,14 @@ class Site:
     def close(self) -> None:
         """End every track, finish any learning and revision that is due, and close the file."""
         self._service.close(finish=True)
+        self._report()
 
     def __enter__(self) -> Site:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._service.close(finish=kind is None)
+        self._report()
 
     def _known(self, person: int) -> int:
         found = self._service.answers.resolve(person)

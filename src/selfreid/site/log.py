@@ -18,7 +18,8 @@ from selfreid.site.file import Entries
 # `track` is the id of its track's first tracklet. `person` is today's id and `given` the one that
 # `update` gave; either is 0 for none. A visit is `stored` in the file under the id of its first
 # tracklet, and is to be stored again if any is `dirty`. Times are by the camera's own clock, which
-# a fault has put `ahead` by so much. `bias` is NaN until it is needed.
+# a fault has put `ahead` by so much. `bias` is NaN until it is needed. A row is `fixed` once it is
+# older than the sample: no later model can see it better, so it stays with its person.
 ROW = np.dtype(
     [
         *((name, np.int64) for name in ("id", "camera", "track", "segment")),
@@ -27,7 +28,7 @@ ROW = np.dtype(
         ("boxes", np.float32, (2, 4)),
         ("velocity", np.float32, (2, 2)),
         *((name, np.float32) for name in ("weight", "occluded", "bias")),
-        *((name, bool) for name in ("unbroken", "counted", "stored", "dirty")),
+        *((name, bool) for name in ("unbroken", "counted", "fixed", "stored", "dirty")),
     ],
     align=True,
 )
@@ -167,7 +168,7 @@ class Log:
         for name in ("person", "counted", "pinned", "ahead"):
             rows[name] = getattr(entries, name)
         rows["id"] = rows["track"] = entries.ids
-        rows["stored"], rows["bias"] = True, np.nan
+        rows["stored"], rows["fixed"], rows["bias"] = True, True, np.nan
 
     def remove(self, which: Bools) -> None:
         """Overwrite these rows."""

@@ -30,7 +30,7 @@ class Pace:
         self._adapted, self._adaptations = -math.inf, 0
         self._names: list[int | str] = []
         self._reach = np.zeros((0, 1))
-        self._shape = b""
+        self._shape, self._step = b"", c.SETTLED
         self._time = self._due = self._ready = -math.inf
 
     def news(self, time: float, names: list[int | str], edges: Ints | None, shape: bytes) -> bool:
@@ -58,7 +58,7 @@ class Pace:
         leapt = [False] * len(names)
         if edges is not None and self.edges is not None and len(self.edges):
             leapt = (np.abs(edges - self.edges[before]) > self._reach[before]).any(axis=1).tolist()
-        settled, hurried = (time // step != self._time // step for step in (c.SETTLED, c.HURRIED))
+        settled, hurried = (time // step != self._time // step for step in (self._step, c.HURRIED))
         return [
             row
             for row, (name, was, leap, good, hidden) in enumerate(
@@ -80,7 +80,7 @@ class Pace:
         return time >= self._ready or time < self._time
 
     def decided(self, time: float) -> None:
-        self._ready = max(min(self._ready, time), time - c.BURST * c.DECIDING) + c.DECIDING
+        self._ready = max(min(self._ready, time), time - c.BURST * self._step) + self._step
 
     def adapts(self, time: float, marked: Floats | None) -> bool:
         """Whether to show its mean some crops: often while it is new, or `marked` looks are odd."""
@@ -103,7 +103,8 @@ class Pace:
     ) -> None:
         """Once the linker has seen a frame, whose rows have these `tracks`."""
         hurry = any(track and track.person is None and _short(track, True) for track in tracks)
-        step = c.HURRIED if hurry and time >= self._ready - c.HURRIED else c.SETTLED
+        self._step = c.CROWDED if len(names) > c.CROWD else c.SETTLED
+        step = c.HURRIED if hurry and time >= self._ready - c.HURRIED else self._step
         self._time, self._due = time, (time // step + 1) * step
         self._names, self.edges, self._shape, self.unseen = names, edges, shape, False
         if edges is not None:

@@ -20,8 +20,8 @@ def recall(site: Running) -> None:
     linker, log, live = site.linker, site.log, dict(site.recorder.pieces())
     rows, slots = log.rows, {track: (track.person, track.previous) for track in site.linker.every()}
     at, held = log.find(np.array([piece.id for piece in live.values()], np.int64))
-    people = np.zeros(len(live), np.int64)
-    people[held] = rows["person"][at]
+    people, pins = np.zeros((2, len(live)), np.int64)
+    people[held], pins[held] = rows["person"][at], rows["pinned"][at]
 
     behind = site.behind(rows)
     recent = rows["counted"] & (rows["end"] - behind >= site.now - linker.spans.ttl)
@@ -32,9 +32,9 @@ def recall(site: Running) -> None:
     memory, taken = linker.memory, set()
     own = rows[np.isin(rows["track"], [piece.track for piece in live.values()])]
     for track in slots:
-        track.person = track.previous = None
-    for (track, piece), person in zip(live.items(), people.tolist(), strict=True):
-        piece.person, place = person, (track.camera, track.last, person)
+        track.person, track.previous, track.trusted = None, None, False
+    for (track, piece), person, pin in zip(live.items(), people.tolist(), pins, strict=True):
+        piece.person, piece.pinned, place = person, pin, (track.camera, track.last, person)
         if slots[track][0] is not None and place not in taken:
             track.person = memory.slots.get(person)
             taken.add(place)

@@ -16,7 +16,7 @@ from selfreid.identities.linker import Linker
 from selfreid.identities.tracklets import FEWEST_CROPS, views
 from selfreid.site.log import Log, mapped
 
-_COLUMNS = "id", "camera", "track", "segment", "person", "ahead", "occluded", "unbroken"
+_COLUMNS = "id", "camera", "track", "segment", "person", "pinned", "ahead", "occluded", "unbroken"
 
 
 @dataclass(eq=False, slots=True)
@@ -40,6 +40,7 @@ class Piece:
     first_velocity: Array = field(init=False)
     velocity: Array = field(init=False)
     crops: int = 0
+    pinned: int = 0
 
 
 class Recorder:
@@ -90,7 +91,7 @@ class Recorder:
         who = self.last_id, camera, number, track.segment, last.person if last and same else 0
         piece = Piece(*who, ahead, occluded, unbroken, offset, start, start, look.copy())
         piece.first_box = piece.box = track.box
-        piece.first_velocity = track.velocity
+        piece.first_velocity, piece.pinned = track.velocity, last.pinned if last and same else 0
         self.live[track.camera][track] = piece
         return piece
 

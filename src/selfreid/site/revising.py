@@ -11,6 +11,7 @@ from selfreid.embedding.linkage import directions
 from selfreid.embedding.projection import Projection
 from selfreid.identities.bonds import Bonds
 from selfreid.identities.tracklets import Tracklets
+from selfreid.learning.groups import numbered
 from selfreid.model import Model
 from selfreid.site import constants as c
 from selfreid.site.file import SiteFile
@@ -24,19 +25,24 @@ from selfreid.state import state
 _PINNED = 1e6  # times its weight, that a tracklet counts for once a user has said who it is
 
 
-def set_job(site: Running, model: bytes, taught: int | None) -> tuple[Job, Ints]:
-    """The job and the ids of its rows. It has a lesson if told how many crops were `taught` before.
+def set_job(site: Running, model: bytes, taught: int | None, whole: bool) -> tuple[Job, Ints]:
+    """The job and its rows' ids. It has a lesson if told how many crops were `taught` before.
 
     The latest tracklets are revised, with all others of their people, but for the segments that
-    the linker has yet to settle.
+    the linker has yet to settle, unless the log is wanted `whole`.
     """
     site.settle()
     log, linker = site.log, site.linker
     rows = log.rows
     latest = np.arange(len(rows)) >= len(rows) - c.RECENT
     revised = latest | np.isin(rows["person"], rows["person"][latest & (rows["person"] != 0)])
-    revised &= ~np.isin(rows["segment"], [track.segment for track in linker.every() if track.open])
+    if not whole:
+        revised &= ~np.isin(
+            rows["segment"], [track.segment for track in linker.every() if track.open]
+        )
     sent = revised | (taught is not None)
+    if lesson := None if taught is None else _lesson(site, taught):
+        rows["fixed"][: lesson.tracklet.min()] = True
     own = rows[revised]
     tracklets = tracklets_of(own)
     job = Job(
@@ -50,7 +56,7 @@ def set_job(site: Running, model: bytes, taught: int | None) -> tuple[Job, Ints]
         np.flatnonzero(revised[sent]),
         tracklets._replace(start=own["start"] - own["ahead"], end=own["end"] - own["ahead"]),
         _bonds(own, log.apart),
-        None if taught is None else _lesson(site, taught),
+        lesson,
     )
     return job, rows["id"][sent]
 
@@ -68,17 +74,28 @@ def _lesson(site: Running, taught: int) -> Lesson | None:
 
 
 def _bonds(rows: Array, apart: set[tuple[int, int]]) -> Bonds | None:
-    pinned = np.flatnonzero(rows["pinned"])
-    if not len(pinned) and not apart:
+    """What a user has said, and that a person's `fixed` rows stay together.
+
+    People whom a user has merged may look nothing alike, so each gathers their own.
+    """
+    held = (rows["pinned"] != 0) | rows["fixed"] & rows["counted"] & (rows["person"] != 0)
+    if not held.any():
         return None
-    pinned = pinned[np.argsort(rows["person"][pinned], kind="stable")]
-    same = np.diff(rows["person"][pinned]) == 0
-    pairs = [np.zeros((2, 0), np.int64)]
+    pairs, firsts = [np.zeros((2, 0), np.int64)], np.unique(rows["pinned"], return_index=True)[1]
+    firsts = firsts[rows["pinned"][firsts] != 0]
     for a, b in (*apart, *(pair[::-1] for pair in apart)):
-        first = pinned[rows["person"][pinned] == a][:1]
-        pairs.append(np.reshape(np.meshgrid(first, np.flatnonzero(rows["person"] == b)), (2, -1)))
+        sides = firsts[rows["person"][firsts] == a], np.flatnonzero(rows["person"] == b)
+        pairs.append(np.reshape(np.meshgrid(*sides), (2, -1)))
     i, j = np.hstack(pairs)
-    return Bonds((pinned[:-1][same], pinned[1:][same]), (i, j))
+    return Bonds(_chained(held, numbered(rows["person"], rows["pinned"])), (i, j))
+
+
+def _chained(which: Bools, key: Ints) -> tuple[Ints, Ints]:
+    """Pairs that link those of these rows that have one key."""
+    rows = np.flatnonzero(which)
+    rows = rows[np.argsort(key[rows], kind="stable")]
+    same = np.diff(key[rows]) == 0
+    return rows[:-1][same], rows[1:][same]
 
 
 def take_in(site: Running, job: Job, ids: Ints, result: Result, model: Model | None) -> None:
@@ -90,9 +107,9 @@ def take_in(site: Running, job: Job, ids: Ints, result: Result, model: Model | N
         if result.onward is not None and result.looks is not None:
             _change_space(site, result.onward, rows, result.looks[held])
         site.model = model
-        site.linker.rely_on(state(model).space, evidence_for(model))
         site.journal.append(partial(SiteFile.put_model, model=model, onward=result.onward))
-    if c.X: site.linker._company = type(site.linker._company)(result.appearance)
+    evidence = evidence_for(site.model)._replace(appearance=result.appearance)
+    site.linker.rely_on(state(site.model).space, evidence)
     log.rows["bias"][rows] = result.bias[held]
     rows, held = log.find(ids[job.revised])
     _regroup(site, rows, result.group[held], result.counted[held])
@@ -128,15 +145,15 @@ def _regroup(site: Running, at: Ints, group: Ints, counted: Bools) -> None:
     log = site.log
     rows, own = log.rows, log.rows[at]
     weight = own["weight"] * np.where(own["pinned"], _PINNED, 1)
+    if own["pinned"].any():
+        i, j = _chained(own["pinned"] != 0, own["person"])
+        group = Bonds((group[i], group[j])).classes(int(group.max()) + 1)[group]
     person, aliases = named(own["person"], weight, group, counted, site.linker.memory.issuer.issue)
     for pair in log.apart:  # what a user has said outlasts the tracklets that it was said of
         if len({aliases.get(one, one) for one in pair}) == 1:
             person = np.where(np.isin(own["person"], pair), own["person"], person)
             aliases = {old: new for old, new in aliases.items() if old not in pair}
-    # Someone in view may be a scrap only because they have just come.
-    in_view = np.isin(own["track"], [piece.track for _, piece in site.recorder.pieces()])
-    slight = np.bincount(group, counted)[group] == 0
-    counted = counted | (own["pinned"] != 0) | (slight & in_view & own["counted"])
+    counted = counted | (own["pinned"] != 0)
 
     # A tracklet that has come since goes with the one before it, if it had the same person.
     runs, source = log.runs(np.isin(rows["track"], own["track"])), np.full(len(rows), -1)
@@ -147,9 +164,20 @@ def _regroup(site: Running, at: Ints, group: Ints, counted: Bools) -> None:
     site.alias(aliases)
     log.give(moved, person=mapped(new, aliases))
     log.give(at, counted=counted)
+    later = np.union1d(at, np.arange(len(rows))[-c.RECENT :])
+    later = later[rows["counted"][later] & (rows["person"][later] != 0)]
+    log.give(later[_second_boxes(rows[later])], counted=False)
 
     given, now = homes(own["given"], weight, rows["person"][at])
     retired = ~np.isin(given, rows["person"]) & (now != 0)
     retired &= np.isin(given, own["given"][own["person"] != rows["person"][at]])
     pairs = list(zip(given[retired].tolist(), now[retired].tolist(), strict=True))
     site.journal.append(partial(SiteFile.redirect, pairs=pairs))
+
+
+def _second_boxes(rows: Array) -> Ints:
+    """Of two that show one person in one camera at once, the one of the slighter track."""
+    i, j = tracklets_of(rows).neighbours(numbered(rows["camera"], rows["person"]))
+    track = numbered(rows["track"])
+    weight = np.bincount(track, rows["weight"] * np.where(rows["pinned"], _PINNED, 1))[track]
+    return np.where(weight[i] < weight[j], i, j)[track[i] != track[j]]

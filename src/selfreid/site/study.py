@@ -3,32 +3,27 @@
 from __future__ import annotations
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import solve
 
-from selfreid.arrays import Bools, Floats, Ints
+from selfreid.arrays import Floats, Ints
 from selfreid.calibration import Calibrated, calibrated
 from selfreid.embedding.linkage import directions
-from selfreid.identities.appearance import Appearance, hubness
-from selfreid.identities import appearance
-from selfreid.site import constants as c
-from selfreid.identities.bonds import Bonds
-from selfreid.identities.counting import people_of_boxes
-from selfreid.identities.joining import Joined, Timeline
-from selfreid.identities.self_training import _bias, _parts
-from selfreid.identities.tracklets import NOBODY, Tracklets
 from selfreid.learning.groups import averaging, chunks, numbered
 from selfreid.learning.ranking import match_ranks, probe_rows
 from selfreid.learning.training_set import TrainingSet, of_rows
 from selfreid.model import Model
 from selfreid.recorded import descriptor_of
 from selfreid.site.jobs import Job, Lesson, Result, packed, unpacked
+from selfreid.site.rejoining import crowding, rejoined
 from selfreid.site.running import embedder_of, evidence_for
 from selfreid.state import adopt, state
 from selfreid.threads import blas_threads
 
 _FEWEST_PROBES = 12  # by which two models can be compared
+_MIXED, _PARTS = 2000, 4
 _RIDGE = 0.02  # of the map between two models' spaces, in mean variances
 
 
@@ -43,11 +38,14 @@ def study(job: Job) -> Result:
         model = better or model
         bias = state(model).space.bias_of(looks)
         bias = np.zeros(len(looks), np.float32) if bias is None else bias
-        crowding = _crowding(job, looks[job.revised], bias[job.revised])
-        group, counted, appearance = _revised(model, job, looks[job.revised], bias[job.revised] - crowding)
-        bias[job.revised] -= 2 * crowding  # a live track that resembles one is in the same crowd
+        evidence, own = evidence_for(model), job.revised
+        joined = own, own > 0, evidence.appearance
+        if len(own):
+            more = crowding(job, looks[own], bias[own])
+            joined = rejoined(job, evidence, looks[own], bias[own] - more)
+            bias[own] -= 2 * more  # a live track that resembles one is in the same crowd
     changed = None if onward is None else looks
-    return Result(packed(better) if better else None, onward, changed, bias, group, counted, appearance)
+    return Result(packed(better) if better else None, onward, changed, bias, *joined)
 
 
 def _training(model: Model, job: Job, lesson: Lesson) -> TrainingSet:
@@ -120,65 +118,33 @@ def _carried_over(
 
     That is for the tracklets that have no crop in the sample.
     """
-    before, after = (
-        directions(_embedded(model, training)[:, : state(model).space.width])
-        for model in (old, new)
-    )
+    after, mixed = _looks(new, training), _mixed(training)
+    before = np.vstack([_looks(old, training), _looks(old, mixed)])
+    outputs = np.vstack([after, _looks(new, mixed)])
     gram = before.T @ before
     gram.flat[:: len(gram) + 1] += (
         _RIDGE * np.trace(gram) / len(gram) * (1 + len(gram) / len(before))
     )
-    onward = solve(gram, before.T @ after, assume_a="pos").astype(np.float32)
+    onward = solve(gram, before.T @ outputs, assume_a="pos").astype(np.float32)
     looks = looks @ onward
     some, which = np.unique(lesson.tracklet, return_inverse=True)
     looks[some] = averaging(which) @ after
     return directions(looks), onward
 
 
-def _crowding(job: Job, looks: Floats, bias: Floats) -> Floats:
-    """How much more of a hub each tracklet is among the site's people than among the model's.
-
-    A model takes an unusual look for a rare one, even once a crowd has come wearing it.
-    """
-    track, person = job.tracklets.track, job.person[job.revised]
-    person = numbered(np.where(person, person, -track))
-    if not len(person):
-        return bias
-    more = bias - _bias(looks, _parts(Joined(numbered(track, person), person)))
-    return (hubness(person.max() + 1) * np.maximum(more - np.median(more), 0)).astype(np.float32)
+def _looks(model: Model, training: TrainingSet) -> Floats:
+    return directions(_embedded(model, training)[:, : state(model).space.width])
 
 
-def _revised(model: Model, job: Job, looks: Floats, bias: Floats) -> tuple[Ints, Bools, Appearance]:
-    """Each revised tracklet's group, and whether it counts as a sighting of a person."""
-    if not len(looks):
-        return np.zeros(0, np.int64), np.zeros(0, bool), evidence_for(model).appearance
-    tracklets = job.tracklets._replace(track=numbered(job.tracklets.track))
-    timeline = Timeline(tracklets, job.cameras)
-    evidence = timeline.checked(evidence_for(model), looks, bias)
-    joined = timeline.join(looks, bias, evidence, job.limit, job.routes, job.bonds)
-    person = _within_ttl(tracklets, joined.person, job.ttl, job.bonds)
-    every = np.arange(len(looks))
-    counted = people_of_boxes(tracklets, looks, person, tracklets, every) != NOBODY
-    i, j = tracklets.neighbours(tracklets.camera)
-    twice = (person[i] == person[j]) & (tracklets.track[i] != tracklets.track[j])
-    twice &= counted[i] & counted[j]
-    weight = np.bincount(tracklets.track, tracklets.weight)[tracklets.track]
-    counted[np.where(weight[i] < weight[j], i, j)[twice]] = False
-    if c.X>1:
-        lift = evidence.appearance.hubness / 2 * bias
-        sample = appearance.sample(tracklets, looks, lift, person, joined.visit, timeline.together)
-        found = Appearance.measured([sample], evidence.appearance.hubness, c.SEL, False)
-        if c.V: print(np.round([found.mean[1],found.spread[1],found.separation[1],evidence.appearance.mean[1],evidence.appearance.spread[1],evidence.appearance.separation[1]],2))
-        return person, counted, evidence.appearance._replace(separation=(evidence.appearance.separation[0],found.separation[1]))
-    return person, counted, evidence.appearance
-
-
-def _within_ttl(tracklets: Tracklets, person: Ints, ttl: float, bonds: Bonds | None) -> Ints:
-    """The same people, but another for whoever has been away for longer, unless a user says not."""
-    order = np.lexsort((tracklets.start, person))
-    latest = np.maximum.accumulate(person[order] + 1j * tracklets.end[order]).imag
-    away = tracklets.start[order[1:]] - latest[:-1] > ttl
-    away &= ~np.isin(person[order[1:]], person[bonds.same[0]] if bonds else [])
-    parted = np.zeros(len(person), np.int64)
-    parted[order[1:]] = np.cumsum(away | (np.diff(person[order]) > 0))
-    return parted
+def _mixed(training: TrainingSet) -> TrainingSet:
+    """Crops whose parts are of different people, since a few people span too few looks."""
+    assert training.descriptor
+    rng = np.random.default_rng(0)
+    block = np.repeat(np.arange(len(training.blocks)), training.blocks)
+    part = _PARTS * block + (_PARTS * training.descriptor.heights).astype(int)
+    some = training.take(rng.integers(len(training), size=_MIXED))
+    codes = some.rows(slice(None))
+    for one in np.unique(part):
+        columns = np.flatnonzero(part == one)
+        codes[:, columns] = codes[:, columns][rng.permutation(_MIXED)]
+    return replace(some, held=codes, index=np.arange(_MIXED))
