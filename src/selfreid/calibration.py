@@ -30,7 +30,7 @@ from selfreid.threads import blas_threads
 
 # Guessed people would flatter whichever metric guessed them, so these are not cross-validated.
 RIDGE, UNSEEN = 0.25, 0.07
-NETWORK_RIDGE = 0.5  # a network's vectors are a good metric already, and need less whitening
+WITH_NETWORK = 0.6, 0.1  # the same. Its vectors are a good metric already, and need less whitening
 PER_PERSON = 60  # crops, on average, that the final metric learns from
 
 
@@ -101,8 +101,8 @@ def calibrated(
     else:
         reduced = reduce(training, with_pieces=people < FEW_PEOPLE)
     choices = widths(settings.descriptor is not None, settings.dim)
-    ridge = NETWORK_RIDGE if settings.combined else RIDGE
-    tuning = Tuning(ridge, choices[-1 if people < FEW_PEOPLE else 0], unseen=UNSEEN)
+    ridge, unseen = WITH_NETWORK if settings.combined else (RIDGE, UNSEEN)
+    tuning = Tuning(ridge, choices[-1 if people < FEW_PEOPLE else 0], unseen=unseen)
     spans = np.column_stack([timeline.tracklets.start, timeline.tracklets.end])
     embedder, report, strangers, held_out = finish(
         reduced,

@@ -90,8 +90,8 @@ class Network:
         problem = f"{present[0]} is another network" if present else f"{places[0]} is missing"
         raise ValueError(
             f"{self._holder} needs the network {os.path.basename(was)} (SHA-256 {digest[:12]}), "
-            f"but {problem}. Put that one beside it, or say where it is, with network= or "
-            "--network. Another network needs a new model"
+            f"but {problem}. Put that one beside it, or say where it is: network= or --network "
+            "for a model, and a model= that has it for a Site. Another network needs a new model"
         )
 
 

@@ -8,15 +8,18 @@ import numpy as np
 
 from selfreid.arrays import Array, Bytes, Floats
 from selfreid.embedding.linkage import directions
-from selfreid.io.images import as_crops
+from selfreid.io.images import Crops, as_crops
 
 _IMAGENET = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)[..., None, None]
 _MEAN, _GAIN = 255 * _IMAGENET[0], 1 / (255 * _IMAGENET[1])
 
-# OSNet's unit vectors of drawn people vary by 0.35, and by 0.06 on pixels of either wrong scale.
-_VARIED, _MORE_VARIED = 0.2, 2.5
-_MORE_APART = 1.3  # its separation of them is then 4.5 against 1 or 2.3
+# OSNet's unit vectors of drawn people have a variance of 0.35, and set them 4.5 deviations apart.
+# On pixels of either wrong scale that is 0.06, and 1 or 2.3.
+_VARIED, _APART = 0.2, 3.0  # past both of which the other scale is not tried
+_FURTHER = 1.25  # deviations that the other must gain, unless it multiplies the variance by:
+_MORE_VARIED = 25
 _DRAWN = 8
+_CLEARLY = 3.0  # standard errors
 
 
 class Preset(NamedTuple):
@@ -36,6 +39,7 @@ PRESETS = {
     "openvino": Preset(normalised=False, bgr=True),
 }
 DEFAULT = "torchreid"
+REVERSED = {"fast-reid": "openvino", "openvino": "fast-reid"}
 
 
 class Runs(Protocol):
@@ -53,12 +57,27 @@ def check_scale(run: Runs, path: str, pixels: str) -> None:
 
     planes = as_crops(people(_DRAWN)[0], color="rgb").resized(0, 2 * _DRAWN, run.size)[0]
     variety, apart = _told_apart(run(planes, pixels))
-    if variety < _VARIED:
+    if variety < _VARIED or apart.mean() < _APART:
         other = _told_apart(run(planes, "fast-reid" if PRESETS[pixels].normalised else DEFAULT))
-        if other[0] > _MORE_VARIED * variety and other[1] > _MORE_APART * apart:
+        if other[0] > _MORE_VARIED * variety + 1e-9 or (other[1] - apart).mean() > _FURTHER:
             raise wrong_scale(path, pixels, "it can hardly tell people apart")
         if variety < 1e-9:
             raise ValueError(f"{path} gives every picture the same vector, or none that is finite")
+
+
+def check_order(run: Runs, path: str, pixels: str, pairs: Crops) -> None:
+    """Refuse RGB for BGR, or the reverse, if the other matches these `pairs` clearly better.
+
+    Drawn people cannot show this, and it takes many real ones. They come two crops at a time.
+    """
+    other = REVERSED[pixels]
+    planes = pairs.resized(0, len(pairs), run.size)[0]
+    gain = _told_apart(run(planes, other))[1] - _told_apart(run(planes, pixels))[1]
+    if gain.mean() > _CLEARLY * gain.std() / len(gain) ** 0.5:
+        raise ValueError(
+            f'{path} does not want "{pixels}" pixels: it matches these people better with red and '
+            f'blue exchanged. Set pixels to "{other}", or check the color of the crops'
+        )
 
 
 def wrong_scale(path: str, pixels: str, why: str) -> ValueError:
@@ -68,13 +87,13 @@ def wrong_scale(path: str, pixels: str, why: str) -> ValueError:
     return ValueError(f'{path} does not want "{pixels}" pixels: {why}. Set pixels to {wanted}')
 
 
-def _told_apart(vectors: Floats) -> tuple[float, float]:
-    """Of two rows for each person: their variance, and their likeness in impostors' deviations."""
+def _told_apart(vectors: Floats) -> tuple[float, Array]:
+    """Of two rows for each person: their variance, and each likeness in impostors' deviations."""
     if not np.isfinite(vectors).all():
-        return 0, 0
+        return 0, np.zeros(len(vectors) // 2)
     units = directions(vectors.astype(np.float64))
     centred = directions(units - units.mean(axis=0))
     cosines = np.einsum("ik,jk->ij", centred[::2], centred[1::2])
     impostors = cosines[~np.eye(len(cosines), dtype=bool)]
-    apart = (cosines.diagonal().mean() - impostors.mean()) / max(impostors.std(), 1e-6)
-    return float(units.var(axis=0).sum()), float(apart)
+    apart = (cosines.diagonal() - impostors.mean()) / max(impostors.std(), 1e-6)
+    return float(units.var(axis=0).sum()), apart

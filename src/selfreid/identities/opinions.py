@@ -22,7 +22,7 @@ from selfreid.threads import in_chunks
 
 # Chosen on real trackers' output for PETS2009, TUD-Campus and ETH-Sunnyday. Times are in seconds.
 FEW, APART = 2, 1.0  # clear crops of every track, and the time between them
-MOST = 5  # the same of a track whose person is in doubt, a `VIEW` apart
+MOST = 3  # the same of a track whose person is in doubt, a `VIEW` apart
 # Cosines of unfitted embeddings: one person's a second apart are 0.7, and two people's 0.4.
 ALIKE, ALIKE_AFTER_BREAK = 0.6, 0.75
 BREAK = 1.0  # a track that is unseen for longer, or occluded, may go on as someone else
@@ -51,8 +51,11 @@ class Held:
         if self.empty:
             return _NEW
         self.broken |= occluded != self.occluded or abs(time - self.seen) > BREAK
-        first_clear = not (self.clear or occluded)
-        if first_clear or (look * self.look).sum() < (ALIKE, ALIKE_AFTER_BREAK)[self.broken]:
+        first_clear, alike = (
+            not (self.clear or occluded),
+            ALIKE_AFTER_BREAK if self.broken else ALIKE,
+        )
+        if first_clear or (look * self.look).sum() < alike:
             return _CHANGED
         if occluded:
             return None
@@ -66,7 +69,7 @@ class Opinions:
     def __init__(self, descriptor: Combined) -> None:
         self._descriptor, self._looks = descriptor, Embedder.untrained(descriptor.plain)
         self._held: dict[Hashable, Held] = {}  # those seen longest ago first
-        self.runs = 0
+        self.runs, self._chunk = 0, descriptor.chunk  # which opens the network, or says why not
 
     @classmethod
     def of(cls, descriptor: Descriptor | None) -> Opinions | None:
@@ -137,4 +140,4 @@ class Opinions:
         def job(start: int, stop: int) -> None:
             made[chosen[start:stop]] = self._descriptor.vector_codes(some, start, stop)
 
-        in_chunks(job, len(chosen), self._descriptor.chunk, workers)
+        in_chunks(job, len(chosen), self._chunk, workers)

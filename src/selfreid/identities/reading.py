@@ -14,7 +14,7 @@ from selfreid.identities.opinions import Opinions
 from selfreid.identities.tracklets import Tracklets
 from selfreid.io.images import Crops, as_crops
 from selfreid.io.recordings.recording import BATCH, Recording
-from selfreid.learning.training_set import describe, warn_if_grey
+from selfreid.learning.training_set import check_pixels, describe, warn_if_grey
 
 
 class Reading:
@@ -42,6 +42,7 @@ class Reading:
             if self._warn:
                 self._warn = False
                 warn_if_grey(crops)
+                check_pixels(descriptor, crops, boxes.track[at])
             if self._opinions is None:
                 yield at, *describe(descriptor, crops, False, self._workers)
             else:

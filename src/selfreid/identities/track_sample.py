@@ -19,6 +19,7 @@ from selfreid.learning.groups import chunks, numbered, turns
 from selfreid.learning.training_set import (
     TrainingSet,
     capacity,
+    check_pixels,
     describe,
     number_labels,
     of_rows,
@@ -78,6 +79,7 @@ class TrackSample:
             self._blocks = tuple(part.shape[1] for part in parts)
         elif crops and not self.seen:
             warn_if_grey(crops)
+            check_pixels(self._descriptor, crops, numbered(*np.array([r[:2] for r in rows]).T))
         self.seen += count
         wanted = np.array([i for i, row in enumerate(rows) if self._wants(*row[:3])], np.int64)
         for some in (wanted[chunk] for chunk in chunks(len(wanted), 256)):

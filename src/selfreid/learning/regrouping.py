@@ -10,14 +10,14 @@ from __future__ import annotations
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from selfreid.arrays import Floats, Ints
+from selfreid.arrays import Array, Floats, Ints
 from selfreid.embedding.combined import Combined
 from selfreid.embedding.linkage import directions
 from selfreid.embedding.projection import Projection
 from selfreid.learning.groups import averaging, chunks
 from selfreid.learning.pca import Components
 from selfreid.learning.steps import project_rows
-from selfreid.learning.training_set import TrainingSet
+from selfreid.learning.training_set import TrainingSet, unborrowed
 from selfreid.learning.unlearned import sketch
 
 RIDGE = 0.25  # in mean variances within a tracklet, for rows that far outnumber their columns
@@ -92,8 +92,12 @@ def _opinions(training: TrainingSet, tracklet: Ints) -> Floats | None:
     """Each tracklet's direction by a network alone, about its camera's mean, in few columns."""
     if not isinstance(training.descriptor, Combined):
         return None
-    means = averaging(tracklet) @ _centred(training, training.last_block().astype(np.float32))
+    means = averaging(tracklet) @ _centred(training, _vectors(training).astype(np.float32))
     return directions(means @ Components(means, WIDTH).axes)
+
+
+def _vectors(training: TrainingSet) -> Array:
+    return training.held[training.index, -training.blocks[-1] :]
 
 
 def _orthonormal(columns: Floats) -> Floats:
@@ -110,8 +114,8 @@ def centred_sketch(training: TrainingSet) -> Floats:
     if descriptor:
         scales = list(descriptor.scales)
         if isinstance(descriptor, Combined):
-            # Lent vectors hide how a person varies, so a metric would trust their very noise.
-            scales[-1] = training.scales[-1] * training.unborrowed
+            # Lent vectors count for less still, since guesses would be confirmed by their noise.
+            scales[-1] = training.scales[-1] * unborrowed(_vectors(training)) ** 0.5
         projection = Projection.sketch(descriptor.width, width, descriptor.blocks, scales)
         rows = project_rows(training, projection)
     elif len(training.scales) > SKETCHES[-1]:

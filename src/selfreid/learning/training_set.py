@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from selfreid.arrays import Array, Bools, Floats, Ints, labels
-from selfreid.embedding import vectors
+from selfreid.embedding import pixels, vectors
 from selfreid.embedding.cameras import MAX_CAMERAS
 from selfreid.embedding.combined import Combined
 from selfreid.embedding.descriptors import Descriptor
@@ -22,6 +22,7 @@ from selfreid.threads import in_chunks
 
 MAX_ROWS = 32_768
 MAX_BYTES = 512 << 20
+FEWEST_PAIRS, MOST_PAIRS = 32, 256  # of people, to tell a network's RGB from BGR
 NETWORK_SHARE = 0.3  # the variance of a network's block, against all of the descriptor's
 
 
@@ -45,14 +46,6 @@ class TrainingSet:
     def track(self) -> Ints:
         """The crops of one person in one camera are a track."""
         return numbered(self.person, self.camera)
-
-    @cached_property
-    def unborrowed(self) -> float:
-        """Of rows with a network's block, the share whose vector is not a copy of another's."""
-        return len({row.tobytes() for row in self.last_block()}) / len(self)
-
-    def last_block(self) -> Array:
-        return self.held[self.index, -self.blocks[-1] :]
 
     def rows(self, which: Any) -> Array:
         """Rows as a projection takes them."""
@@ -127,6 +120,7 @@ def gather(
         held, usable = vectors.joined(parts, chosen), usable[chosen]
         blocks = tuple(part.shape[1] for part in parts)
     else:
+        check_pixels(descriptor, crops, person)
         held, usable = describe(descriptor, crops.take(chosen), progress, workers)
         blocks = descriptor.blocks
         warn_if_grey(crops)
@@ -170,8 +164,14 @@ def of_rows(
         variance = (held[index[:: -(-len(index) // 256)]] * scales).var(axis=0)
         plain, extra = map(np.sum, np.split(variance, [descriptor.plain.width]))
         if min(plain, extra) > 1e-9:
-            scales[descriptor.plain.width :] *= np.sqrt(NETWORK_SHARE * plain / extra)
+            share = NETWORK_SHARE * unborrowed(held[index, descriptor.plain.width :])
+            scales[descriptor.plain.width :] *= np.sqrt(share * plain / extra)
     return TrainingSet(held, index, numbered(person), camera, names, descriptor, blocks, scales)
+
+
+def unborrowed(vectors: Array) -> float:
+    """The share of rows that are no copies, which hide how a person varies from crop to crop."""
+    return len({row.tobytes() for row in vectors}) / len(vectors)
 
 
 def number_labels(ids: Any, cameras: Any, count: int) -> tuple[Ints, Ints, tuple[str, ...]]:
@@ -228,11 +228,23 @@ def describe(
     return codes, usable
 
 
+def check_pixels(descriptor: Descriptor, crops: Crops, person: Ints) -> None:
+    """Hold a network's order of colours against each person's first and last crop, if many."""
+    network = descriptor.network if isinstance(descriptor, Combined) else None
+    if network and network.identity.pixels in pixels.REVERSED:
+        first = np.unique(person, return_index=True)[1]
+        last = len(person) - 1 - np.unique(person[::-1], return_index=True)[1]
+        pairs = np.column_stack([first, last])[first != last][:MOST_PAIRS]
+        if len(pairs) >= FEWEST_PAIRS:
+            path, _, preset, _ = network.identity
+            pixels.check_order(network.session, path, preset, crops.take(pairs.ravel()))
+
+
 def warn_if_grey(crops: Crops) -> None:
     """Warn if no crop of an even sample has colour, as under infrared light."""
     sample = crops.take(np.arange(0, len(crops), -(-len(crops) // 64)))
-    pixels = sample.resized(0, len(sample), (16, 8))[0]
-    if np.ptp(pixels, axis=1).max() <= 2:
+    planes = sample.resized(0, len(sample), (16, 8))[0]
+    if np.ptp(planes, axis=1).max() <= 2:
         warnings.warn(
             "the crops are grey: colour, which matching mostly relies on, is missing", stacklevel=4
         )
