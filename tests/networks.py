@@ -17,7 +17,7 @@ def write(path, *, batch="n", size=(32, 16), seed=0, raw=False, planar=True, kin
         "deviation": 255 * DEVIATION if raw else DEVIATION**0,
         "filters": rng.normal(0, 0.5, (WIDTH // 4, 3, 1, 1)),
         "biases": rng.normal(0, 1, WIDTH // 4),
-        "floor": np.full(WIDTH // 4, size[0] * size[1] / 50),
+        "floor": np.full(WIDTH // 4, size[0] * size[1] / 15),
         "middle": np.tile(np.hanning(size[1]) ** 8, (WIDTH // 4, 1, size[0] // 4, 1)),
     }
     nodes = [
