@@ -69,6 +69,8 @@ def test_the_demo_learns_draws_and_says_that_it_is_synthetic(cli):
     assert result["after_fit"]["rank_1"] > max(0.7, result["before_fit"]["rank_1"])
     with Image.open(result["picture"]) as picture:
         assert min(picture.size) > 500
+    with open(result["report"]) as page:
+        assert "<h1>Synthetic site</h1>" in page.read()
 
 
 def test_evaluate_prints_and_plots_what_the_library_measures(cli, tmp_path):

@@ -49,6 +49,15 @@ def test_bonds_hold_against_the_evidence(seed, limit):
     )
 
 
+def test_a_bond_disturbs_only_those_who_break_it():
+    timeline, looks, person = walkers(np.random.default_rng(0))
+    bonds = Bonds(different=(np.array([0]), np.array([8])))
+    joined = timeline.join(looks, None, Evidence(), Limit(), None, bonds)
+    assert joined.person[0] != joined.person[8]
+    assert len(set(zip(joined.person, person, strict=True))) == len(set(joined.person)) == 13
+    assert len(set(joined.person[:4])) == len(set(joined.person[8:12])) == 1
+
+
 def test_contradictory_bonds_are_refused():
     timeline, looks, _ = walkers(np.random.default_rng(0))
     bonds = Bonds((np.array([0, 20]), np.array([20, 40])), (np.array([0]), np.array([40])))

@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import os
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,6 +20,8 @@ from selfreid.io.recordings import mot
 from selfreid.linked import link
 from selfreid.model import Model
 from selfreid.recorded import Recorded
+from selfreid.report import page
+from selfreid.report.album import Album
 from selfreid.synthetic.sites import FPS, Camera
 
 TRAINING, TESTING = 150, 150
@@ -29,12 +32,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--picture", default="selfreid-demo.png", metavar="FILE", help="(default %(default)s)"
     )
+    parser.add_argument(
+        "--report", metavar="PAGE", help="for the linked site (default: the picture's, in .html)"
+    )
     parser.add_argument("--seed", type=int, default=0, help="draws other people (default 0)")
     common.add_settings(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     sheet.check(args.picture)
+    report = args.report or f"{os.path.splitext(args.picture)[0]}.html"
+    page.check_name(report)
+    common.check_writable(report)
     model = common.new_model(args)
     crops, ids, cameras = synthetic.people(TRAINING + TESTING, seed=args.seed)
     train = ids < TRAINING
@@ -71,7 +80,8 @@ def run(args: argparse.Namespace) -> None:
     sheet.write(args.picture, rows, title)
 
     site = synthetic.site(seed=args.seed)
-    tracks, found = sum(len(np.unique(camera.tracks[:, 1])) for camera in site), linked(site)
+    tracks = sum(len(np.unique(camera.tracks[:, 1])) for camera in site)
+    found = linked(site, report)
 
     lines = [[stage, *(f"{x:.1%}" for x in rates.values())] for stage, rates in scores.items()]
     text = (
@@ -80,25 +90,30 @@ def run(args: argparse.Namespace) -> None:
         f"Then {found.true_people} walked past {len(site)} cameras, whose faulty tracker gave "
         f"{tracks} tracks.\nWith no labels, link made them "
         f"{found.people} people: IDF1 {found.idf1:.1%}.\n\n"
-        f"Wrote {args.picture}. Drawings are easy: for real accuracy, run selfreid evaluate."
+        f"Wrote {args.picture}, and {report} to open in a browser.\n"
+        "Drawings are easy: for real accuracy, run selfreid evaluate."
     )
     fields = {stage.replace(" ", "_"): rates for stage, rates in scores.items()}
     fields["linked"] = {"tracks": tracks, "people": found.people, "idf1": found.idf1}
-    common.report(args, {"synthetic": True, **fields, "picture": args.picture}, text)
+    files = {"picture": args.picture, "report": report}
+    common.report(args, {"synthetic": True, **fields, **files}, text)
 
 
-def linked(site: list[Camera]) -> TrackScores:
+def linked(site: list[Camera], report: str | None = None) -> TrackScores:
     """What ``link`` and ``score`` give for a synthetic site."""
-    recorded = Recorded([_Drawn(str(number), camera) for number, camera in enumerate(site)])
-    people, results = link(recorded, None, Limit(), Routes()).people, {}
+    recorded = Recorded([Drawn(f"camera {n}", camera) for n, camera in enumerate(site, 1)])
+    album = Album(recorded) if report else None
+    found, results = link(recorded, None, Limit(), Routes()), {}
+    if report and album:
+        page.write(report, found, album, title="Synthetic site")
     for number, camera in enumerate(site):
         result = camera.tracks.copy()
-        result[:, 1] = people[recorded.boxes.camera == number]
+        result[:, 1] = found.people[recorded.boxes.camera == number]
         results[number] = result, camera.truth
     return score_tracks(results)
 
 
-class _Drawn:
+class Drawn:
     """A synthetic camera as a recording."""
 
     def __init__(self, name: str, camera: Camera) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 
 from selfreid.arrays import Ints
 from selfreid.cli import common, link_outputs, printable, recorded, times
+from selfreid.corrections.placed import Corrections
 from selfreid.identities.constants import FALSE_ACCEPT
 from selfreid.identities.evidence import Limit
 from selfreid.identities.routes import Routes
@@ -23,6 +24,8 @@ from selfreid.io.recordings import Recording, mot
 from selfreid.linked import link
 from selfreid.pairs import runs
 from selfreid.recorded import Recorded, untaught
+from selfreid.report import page
+from selfreid.report.album import Album
 
 _PORTRAIT = 128, 48
 
@@ -34,6 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="FILE", help="default: calibrate on these recordings")
     parser.add_argument("--no-adapt", action="store_true", help="keep the model's camera means")
     parser.add_argument("--picture", metavar="FILE", help="draw a row of tracks for each person")
+    parser.add_argument(
+        "--report", metavar="PAGE", help="write an HTML page, with pictures, to check and correct"
+    )
+    parser.add_argument("--corrections", metavar="FILE", help="obey a CSV saved from that page")
     link_outputs.add_arguments(parser)
     limit = parser.add_mutually_exclusive_group()
     limit.add_argument(
@@ -81,11 +88,16 @@ def run(args: argparse.Namespace) -> None:
     model = recorded.model(args)
 
     found = Recorded(recordings, args.workers)
+    corrections = Corrections(args.corrections, found, starts) if args.corrections else None
+    album = Album(found) if args.report else None
     if untaught(model) and limit.max_distance is not None:  # a distance is a model's
         model = found.calibrated(model)
-    linked = link(found, model, limit, routes, adapt=not args.no_adapt)
+    linked = link(found, model, limit, routes, not args.no_adapt, corrections)
     people = linked.people
     _write(args.output, outputs, found, people)
+    if album:
+        page.write(args.report, linked, album, starts, corrections)
+        outputs.append(args.report)
     if args.picture:
         _draw(args.picture, found, people)
     outputs += link_outputs.write(args, linked, model)
@@ -114,17 +126,19 @@ def _seconds(text: str) -> float:
 
 def _outputs(args: argparse.Namespace, recordings: Sequence[Recording]) -> list[str]:
     """Each camera's file, checked before any long work."""
-    inputs = [args.model, getattr(args, "network", None), *recorded.inputs(recordings)]
+    inputs = [args.model, args.network, args.corrections, *recorded.inputs(recordings)]
     if args.picture:
         from selfreid.cli import sheet
 
         sheet.check_name(args.picture)
         if not all(one.filmed for one in recordings):
             raise ValueError("--picture needs footage for every camera, not vectors alone")
-        folder = os.path.dirname(os.path.realpath(args.picture))
-        in_new_output = folder == os.path.realpath(args.output) and not os.path.lexists(folder)
-        if not in_new_output:
-            common.check_writable(args.picture, inputs)
+    if args.report:
+        page.check_name(args.report)
+    for path in filter(None, (args.picture, args.report)):
+        folder = os.path.dirname(os.path.realpath(path))
+        if folder != os.path.realpath(args.output) or os.path.lexists(folder):
+            common.check_writable(path, inputs)
     for one in recordings:
         if not one.camera or os.sep in one.camera:
             raise ValueError(f"the camera name {one.camera!r} cannot be the name of a file")

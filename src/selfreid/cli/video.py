@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import colorsys
 import copy
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -18,8 +17,7 @@ from selfreid.io import storage
 from selfreid.io.recordings import Recording
 from selfreid.io.recordings.frames import Folder
 from selfreid.progress import shown
-
-Colour = tuple[int, int, int]
+from selfreid.report.colours import Colour, colour
 
 _GREY, _DARK = (170, 170, 170), (24, 24, 24)
 _TICKS = 60_000  # a second
@@ -34,13 +32,6 @@ def check(recordings: Sequence[Recording]) -> None:
         import av  # noqa: F401
     except ImportError:
         raise ImportError("--video needs PyAV: pip install 'selfreid[video]'") from None
-
-
-def colour(person: int) -> Colour:
-    """Ids that are near in number, as those in view together are, are far apart in hue."""
-    saturation, value = ((0.9, 1.0), (0.5, 1.0), (1.0, 0.72))[person // 2 % 3]
-    red, green, blue = colorsys.hsv_to_rgb(person * 0.381966 % 1, saturation, value)
-    return round(255 * red), round(255 * green), round(255 * blue)
 
 
 def write(path: str, recording: Recording, people: Ints, workers: int = 1) -> None:

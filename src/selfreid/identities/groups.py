@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,15 +32,19 @@ class Weighed(NamedTuple):
     odds: Array
     pairs: Pairs
 
+    def take(self, which: Any) -> Weighed:
+        return Weighed(self.i[which], self.j[which], self.odds[which], self.pairs.take(which))
+
 
 class Groups:
     """`of` is each tracklet's group, which is named by one of its tracklets.
 
     `joins` has each round's, in which group `i` went into `j`. `left` has the pairs that the last
-    `join` left apart.
+    `join` left apart, and `together` the share of the briefer one's time that both were seen for.
     """
 
     left: Weighed
+    together: Array
 
     def __init__(self, tracklets: Tracklets, looks: Floats, bias: Array) -> None:
         count = len(looks)
@@ -80,15 +84,16 @@ class Groups:
         self._edges = np.hstack([self._edges, added])
         self._contract(np.ones(len(self._i), bool))
 
-    def bind(self, bonds: Bonds) -> None:
-        """Obey these, before any `join`. Their joins have infinite odds."""
-        if len(bonds.contradicted(len(self.of))):
-            raise ValueError("tracklets are bonded both as one person and as different people")
-        target = bonds.classes(len(self.of))
+    def bind(self, bonds: Bonds, earlier: list[Weighed]) -> None:
+        """Before any `join`: repeat the `earlier` joins, then obey `bonds` at infinite odds."""
+        group = self.of.copy()
+        for joins in reversed(earlier):
+            group[joins.i] = group[joins.j]
+        target = bonds.among(group).classes(len(group))
         moved = np.flatnonzero(target != self.of)
         unknown = Pairs(*np.zeros((len(Pairs._fields), len(moved))))
-        self.joins.append(Weighed(moved, target[moved], np.full(len(moved), np.inf), unknown))
-        self.merge(target)
+        self.joins = [*earlier, Weighed(moved, target[moved], np.full(len(moved), np.inf), unknown)]
+        self.merge(target[group])
         self.propose(*bonds.different, together=np.inf)
 
     def join(
@@ -117,6 +122,7 @@ class Groups:
             allowed &= odds >= least
             if not allowed.any():
                 self.left = Weighed(self._i, self._j, odds, pairs)
+                self.together = self._edges[_TOGETHER] / self._briefer()
                 return
             target, edge = self._targets(np.flatnonzero(allowed), odds)
             changed = target != np.arange(len(target))
@@ -150,6 +156,9 @@ class Groups:
         self._edges[_COSINE, touched] = np.nan
         self._contract(touched)
 
+    def _briefer(self) -> Array:
+        return np.minimum(self._seconds[self._i], self._seconds[self._j])
+
     def _contract(self, touched: Bools) -> None:
         """Add up those of the `touched` edges that join the same two groups."""
         rest, count = np.flatnonzero(~touched), len(self.of)
@@ -174,7 +183,7 @@ class Groups:
             edges[_COSINE, some] = np.einsum("ij,ij->i", a[:, :width], b[:, :width])
             edges[_WITHIN, some] = np.einsum("ij,ij->i", a[:, width:-2], b[:, width:-2])
 
-        met = edges[_TOGETHER] > impurity * np.minimum(self._seconds[i], self._seconds[j])
+        met = edges[_TOGETHER] > impurity * self._briefer()
         count = np.count_nonzero(self.weight)
         free = count - 1 - np.bincount(np.append(i[met], j[met]), minlength=len(self.of))
         occluded, bias = np.ascontiguousarray(self._means[:, -2:].T)

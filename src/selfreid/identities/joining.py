@@ -15,7 +15,7 @@ from selfreid.identities.bonds import Bonds
 from selfreid.identities.counting import scraps
 from selfreid.identities.drift import warn_if_unfamiliar
 from selfreid.identities.evidence import Evidence, Limit, continuation, steadiness
-from selfreid.identities.groups import Groups
+from selfreid.identities.groups import Groups, Weighed
 from selfreid.identities.routes import Routes
 from selfreid.identities.tracklets import Tracklets
 from selfreid.learning.groups import numbered
@@ -57,9 +57,17 @@ class Timeline:
         near &= np.isfinite(tracklets.boxes[i, 1, 0] + tracklets.boxes[j, 0, 0])
         self._near = i[near], j[near]
         self._carried: tuple[Ints, Ints, Array] | None = None
+        self._first_looks: Floats | None = None
 
     def take(self, which: Ints) -> Timeline:
         return Timeline(self.tracklets.take(which), self.cameras, timed=self.timed)
+
+    def parted(self, parts: Tracklets, parent: Ints) -> Timeline:
+        """The timeline of `parts`, each of which is some or all of its `parent` here."""
+        timeline = Timeline(parts, self.cameras, timed=self.timed, cut=bool(self.impurity))
+        if self._first_looks is not None:
+            timeline._first_looks = self._first_looks[parent]
+        return timeline
 
     def checked(self, evidence: Evidence, looks: Floats, bias: Array | None) -> Evidence:
         """`evidence`, with one camera's impostors as those seen together here show them."""
@@ -79,7 +87,8 @@ class Timeline:
     ) -> Joined:
         """With no `limit`, joins are as bold as self-training wants them.
 
-        The `bonds` are obeyed whatever the evidence and the routes say.
+        The `bonds` are obeyed whatever the evidence and the routes say. Only the people who break
+        them are taken apart and joined again, so a bond that holds already changes nothing.
         """
         return self.grouped(looks, bias, evidence, limit, routes, bonds)[0]
 
@@ -95,12 +104,44 @@ class Timeline:
         """As `join`, with the groups, which know the reasons for it."""
         if evidence.marked:
             warn_if_unfamiliar(looks, self.tracklets.camera, self.cameras)
-        groups = self._visits(looks, bias, evidence, limit)
-        visit = _counted(groups.of)
-        if bonds is not None:  # which may part a visit, but never make one of two
-            groups = self._visits(looks, bias, evidence, limit, bonds)
-            visit = numbered(visit, groups.of)
+        groups = self._groups(looks, bias)
+        groups.join(evidence, limit, impurity=0, least=c.SURE)
+        visit, rounds = groups.of, len(groups.joins)
+        joined = self._people(groups, _counted(visit), evidence, limit, routes)
+        if bonds is None or not len(bonds.broken(joined.person)):
+            return joined, groups
 
+        earlier, groups = groups.joins, self._groups(looks, bias)
+        groups.bind(bonds, self._standing(earlier, rounds, visit, joined.person, bonds))
+        groups.join(evidence, limit, impurity=0, least=c.SURE)
+        visit = numbered(visit, groups.of)  # bonds may part a visit, but never make one of two
+        return self._people(groups, visit, evidence, limit, routes), groups
+
+    def _standing(
+        self, joins: list[Weighed], rounds: int, visit: Ints, person: Ints, bonds: Bonds
+    ) -> list[Weighed]:
+        """Those of the `joins` that the `bonds` leave standing. The first `rounds` made the visits.
+
+        A person who breaks a bond falls into visits, and visits that cannot keep it into tracklets.
+        """
+        if len(bonds.contradicted(len(visit))):
+            raise ValueError("tracklets are bonded both as one person and as different people")
+        unsettled = np.isin(person, person[bonds.broken(person)])
+        bonded = bonds.among(visit).classes(len(visit))[visit]
+        i, j = map(np.append, bonds.different, self.together[:2])
+        torn = unsettled & np.isin(bonded, bonded[i[bonded[i] == bonded[j]]])
+        undone = [torn] * rounds + [unsettled] * (len(joins) - rounds)
+        return [some.take(~out[some.i]) for some, out in zip(joins, undone, strict=True)]
+
+    def _people(
+        self,
+        groups: Groups,
+        visit: Ints,
+        evidence: Evidence,
+        limit: Limit | None,
+        routes: Routes | None,
+    ) -> Joined:
+        """Join `groups`, which hold whole visits, into people."""
         visits, names = self.tracklets.joined(visit), np.unique(visit, return_index=True)[1]
         rules = (routes or Routes()).among(self.cameras, evidence.transits)
 
@@ -127,25 +168,19 @@ class Timeline:
             groups.propose(groups.names[i], groups.names[j])
         if self.impurity and self.timed and limit:
             join(scraps=partial(scraps, self.tracklets))
-        return Joined(visit, _counted(groups.of)), groups
+        return Joined(visit, _counted(groups.of))
 
-    def _visits(
-        self,
-        looks: Floats,
-        bias: Array | None,
-        evidence: Evidence,
-        limit: Limit | None,
-        bonds: Bonds | None = None,
-    ) -> Groups:
-        """Groups of the tracklets that are bonded, or surely carry on from one another."""
+    def _groups(self, looks: Floats, bias: Array | None) -> Groups:
+        """Each tracklet alone, with those that it was seen with, and may carry on from."""
         groups = Groups(self.tracklets, looks, np.zeros(len(looks)) if bias is None else bias)
         groups.propose(*self.together[:2], together=self.together[2])
-        if self._carried is None:  # later looks have been taught the cuts, and would confirm them
-            self._carried = self._continuations(looks)
+        if (
+            self._first_looks is None
+        ):  # later ones have been taught the cuts, and would confirm them
+            self._first_looks = looks
+        if self._carried is None:
+            self._carried = self._continuations(self._first_looks)
         groups.propose(*self._carried[:2], continuation=self._carried[2])
-        if bonds is not None:
-            groups.bind(bonds)
-        groups.join(evidence, limit, impurity=0, least=c.SURE)
         return groups
 
     def _continuations(self, looks: Floats) -> tuple[Ints, Ints, Array]:

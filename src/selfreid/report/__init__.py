@@ -1,0 +1,1 @@
+"""The page of ``link --report``: who was counted, why, and what to check."""
