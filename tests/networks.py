@@ -17,7 +17,7 @@ def write(path, *, batch="n", size=(32, 16), seed=0, raw=False, planar=True, kin
         "deviation": 255 * DEVIATION if raw else DEVIATION**0,
         "filters": rng.normal(0, 0.5, (WIDTH // 4, 3, 1, 1)),
         "biases": rng.normal(0, 1, WIDTH // 4),
-        "floor": np.full(WIDTH // 4, size[0] * size[1] / 15),
+        "ceiling": 3,
         "middle": np.tile(np.hanning(size[1]) ** 8, (WIDTH // 4, 1, size[0] // 4, 1)),
     }
     nodes = [
@@ -25,13 +25,14 @@ def write(path, *, batch="n", size=(32, 16), seed=0, raw=False, planar=True, kin
         node("Transpose", ["floats"], ["planes"], perm=[0, 1, 2, 3] if planar else [0, 3, 1, 2]),
         node("Sub", ["planes", "mean"], ["centred"]),
         node("Div", ["centred", "deviation"], ["scaled"]),
-        node("Conv", ["scaled", "filters", "biases"], ["filtered"]),
+        node("Min", ["scaled", "ceiling"], ["saturated"]),
+        node("Conv", ["saturated", "filters", "biases"], ["filtered"]),
         node("Mul", ["filtered", "filtered"], ["squared"]),
         node("Neg", ["squared"], ["negated"]),
         node("Exp", ["negated"], ["tuned"]),
         node(
             "Conv",
-            ["tuned", "middle", "floor"],
+            ["tuned", "middle"],
             ["bands"],
             strides=[size[0] // 4, 1],
             group=WIDTH // 4,

@@ -8,6 +8,9 @@ import pytest
 import selfreid
 from selfreid import Model, synthetic
 from selfreid.io.images.overlap import iou
+from selfreid.io.recordings import mot
+from selfreid.io.recordings.frames import Folder
+from selfreid.io.recordings.vectors import Vectors
 
 (CAMERA,) = synthetic.site(6, cameras=1)
 
@@ -83,6 +86,22 @@ def test_vectors_may_be_missing_and_of_other_classes_too(cli, folder, tmp_path):
     np.save("c.npy", np.stack([vectors[::-1], vectors], axis=1).reshape(len(rows), -1))
     cli("link", *camera(tmp_path, "c.npy"), "--class", 0, "-o", "out")
     assert idf1() == idf1("people/c.txt") > max(idf1(CAMERA.tracks), 0.8)
+
+
+def test_a_folders_vectors_go_by_frame_and_an_empty_camera_has_none(cli, folder, tmp_path):
+    (tmp_path / "labels").mkdir()
+    for frame, track, *box in CAMERA.tracks.tolist():
+        left, top, width, height = np.subtract(box, [1, 1, 0, 0]) / (2 * synthetic.sites.SIZE)
+        with open(f"labels/frames_{frame}.txt", "a") as file:
+            print(0, left + width / 2, top + height / 2, width, height, track, file=file)
+    tracks = mot.read("labels", footage=Folder(str(folder / "frames")))
+    np.save("c.npy", CAMERA.tracks[:, :2])
+    given = Vectors("c.npy", tracks, tracks.frames / 8, 30)(np.arange(len(tracks.ids)))
+    assert np.array_equal(given, np.column_stack([tracks.frames + 1, tracks.ids]))
+    (tmp_path / "d.txt").touch()
+    np.save("d.npy", np.empty((0, 128)))
+    cli("link", *camera(folder, "c.npy"), "--camera", "d", "d.npy", "d.txt", "-o", "out")
+    assert idf1() > 0.85
 
 
 def test_bad_vectors_are_named(cli, folder, tmp_path):

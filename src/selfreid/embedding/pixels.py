@@ -16,8 +16,8 @@ _MEAN, _GAIN = 255 * _IMAGENET[0], 1 / (255 * _IMAGENET[1])
 # OSNet's unit vectors of drawn people have a variance of 0.35, and set them 4.5 deviations apart.
 # On pixels of either wrong scale that is 0.06, and 1 or 2.3.
 _VARIED, _APART = 0.2, 3.0  # past both of which the other scale is not tried
-_FURTHER = 1.25  # deviations that the other must gain, unless it multiplies the variance by:
-_MORE_VARIED = 25
+_FURTHER = 1.25  # deviations that the other must gain
+_MORE_VARIED = 25  # or the times that it multiplies the variance, if the pixels were too faint
 _DRAWN = 8
 _CLEARLY = 3.0  # standard errors
 
@@ -58,8 +58,10 @@ def check_scale(run: Runs, path: str, pixels: str) -> None:
     planes = as_crops(people(_DRAWN)[0], color="rgb").resized(0, 2 * _DRAWN, run.size)[0]
     variety, apart = _told_apart(run(planes, pixels))
     if variety < _VARIED or apart.mean() < _APART:
-        other = _told_apart(run(planes, "fast-reid" if PRESETS[pixels].normalised else DEFAULT))
-        if other[0] > _MORE_VARIED * variety + 1e-9 or (other[1] - apart).mean() > _FURTHER:
+        normalised = PRESETS[pixels].normalised
+        other = _told_apart(run(planes, "fast-reid" if normalised else DEFAULT))
+        faint = normalised and other[0] > _MORE_VARIED * variety + 1e-9
+        if faint or (other[1] - apart).mean() > _FURTHER:
             raise wrong_scale(path, pixels, "it can hardly tell people apart")
         if variety < 1e-9:
             raise ValueError(f"{path} gives every picture the same vector, or none that is finite")

@@ -48,8 +48,8 @@ class Tracks(NamedTuple):
     size: tuple[int, int] | None = None
     """The width and height that the boxes were scaled from."""
     stride: int = 1
-    chosen: Bools | None = None
-    """Which of the file's rows these are, unless they are all of them."""
+    listed: tuple[Ints, int] | None = None
+    """Each row's place among so many of the source's, unless they are all of them, in order."""
 
     def own_id(self, row: int) -> int:
         """The row's track id, as the file has it."""
@@ -110,7 +110,7 @@ def read(
         name, first, frames, ids, boxes, rows, large_ids, source.files, own_camera, size, stride
     )
     _check(source, lines, tracks)
-    return tracks if chosen.all() else tracks._replace(chosen=chosen)
+    return tracks._replace(listed=_listed(source, chosen))
 
 
 def write(file: BinaryIO, tracks: Tracks, ids: Ints) -> None:
@@ -141,6 +141,14 @@ def _table(
     if name not in parsed:
         parsed[name] = folders.read(name, {}) if stat.S_ISDIR(mode) else table.read(name)
     return parsed[name]
+
+
+def _listed(source: Table, chosen: Bools) -> tuple[Ints, int] | None:
+    if source.files == [source.path]:
+        return None if chosen.all() else (np.flatnonzero(chosen), len(chosen))
+    # A folder was written by frame, but is read by name, which puts 10 before 9.
+    order = np.lexsort((source.column("frame"), source.column("camera")))
+    return np.argsort(order)[chosen], len(chosen)
 
 
 def _frames(source: Table, kept: _Kept, first: int, stride: int) -> Ints:

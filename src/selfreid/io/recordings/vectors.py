@@ -44,14 +44,15 @@ class Vectors:
     def __init__(self, path: str, tracks: mot.Tracks, times: Array, reach: float) -> None:
         self.path, self._matrix, self._tracks = path, open_vectors(path), tracks
         count, self.width = self._matrix.shape
-        boxes, chosen = len(tracks.ids), tracks.chosen
-        if count != boxes and (chosen is None or count != len(chosen)):
-            whole = "" if chosen is None else f" of its {len(chosen):,} rows"
+        boxes = len(tracks.ids)
+        places, rows = tracks.listed or (np.arange(boxes), boxes)
+        if count not in (boxes, rows):
+            whole = f" of its {rows:,} rows" * (rows != boxes)
             raise ValueError(
                 f"{path} has {count:,} vectors, but {tracks.path} has {boxes:,} boxes{whole}: "
                 "give one for each row, with zeros where there is none"
             )
-        places = np.arange(boxes) if chosen is None or count == boxes else np.flatnonzero(chosen)
+        places = places if count == rows else np.argsort(np.argsort(places))
         step = _AT_ONCE // max(self.width, 1) + 1
         made = [self._read(places[at : at + step]).any(axis=1) for at in range(0, boxes, step)]
         own = np.flatnonzero(np.hstack([[], *made]) * (tracks.ids != mot.NO_TRACK))
