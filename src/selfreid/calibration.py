@@ -30,7 +30,7 @@ from selfreid.threads import blas_threads
 
 # Guessed people would flatter whichever metric guessed them, so these are not cross-validated.
 RIDGE, UNSEEN = 0.25, 0.07
-WITH_NETWORK = 0.6, 0.1  # the same. Its vectors are a good metric already, and need less whitening
+WITH_NETWORK = 0.8, 0.15  # the same. Its vectors are a good metric already, and want less whitening
 PER_PERSON = 60  # crops, on average, that the final metric learns from
 
 

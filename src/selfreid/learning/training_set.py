@@ -23,7 +23,7 @@ from selfreid.threads import in_chunks
 MAX_ROWS = 32_768
 MAX_BYTES = 512 << 20
 FEWEST_PAIRS, MOST_PAIRS = 32, 256  # of people, to tell a network's RGB from BGR
-NETWORK_SHARE = 0.3  # the variance of a network's block, against all of the descriptor's
+NETWORK_SHARE = 0.6  # the variance of a network's block, against all of the descriptor's
 
 
 @dataclass(frozen=True)
