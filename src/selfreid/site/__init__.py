@@ -12,16 +12,17 @@ from typing import TYPE_CHECKING
 from selfreid.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from selfreid.site.answers import Answers, Match, Visit
+    from selfreid.site.answers import Answers, Count, Match, Visit
     from selfreid.site.live import Site
     from selfreid.site.service import SiteWarning
 
-__all__ = ["Answers", "Match", "Site", "SiteWarning", "Visit"]
+__all__ = ["Answers", "Count", "Match", "Site", "SiteWarning", "Visit"]
 
 if not TYPE_CHECKING:
     __getattr__ = on_first_use(
         __name__,
         Answers="site.answers",
+        Count="site.answers",
         Match="site.answers",
         Site="site.live",
         SiteWarning="site.service",

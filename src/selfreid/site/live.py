@@ -19,7 +19,7 @@ from selfreid.model import Model
 from selfreid.recorded import descriptor_of
 from selfreid.settings import one_of
 from selfreid.site import editing
-from selfreid.site.answers import Answers, Match, Visit
+from selfreid.site.answers import Answers, Count, Match, Visit
 from selfreid.site.service import Service
 
 LEARNING = "background", "inline", "never"
@@ -137,6 +137,12 @@ class Site:
     def count(self, start: Any = None, end: Any = None, camera: Any = None) -> int:
         """How many different people were in view at some time from `start` to `end`."""
         return self._answers().count(start, end, camera)
+
+    def counts(
+        self, start: Any = None, end: Any = None, camera: Any = None, **keywords: Any
+    ) -> list[Count]:
+        """The same by interval or by camera. It is `Answers.counts`."""
+        return self._answers().counts(start, end, camera, **keywords)
 
     def find(self, crops: Any, boxes: Any = None, **keywords: Any) -> list[Match]:
         """The likeliest people to be the one in these crops. It is `Answers.find`."""

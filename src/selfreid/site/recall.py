@@ -17,7 +17,8 @@ _SLIGHT = 1e-3  # the weight of a tracklet that stands for its person only if no
 
 def recall(site: Running) -> None:
     """The log must be settled. Tracks in view go on as the people whom it now says they are."""
-    linker, log, live = site.linker, site.log, dict(site.recorder.pieces())
+    linker, log = site.linker, site.log
+    live = dict(sorted(site.recorder.pieces(), key=lambda pair: -pair[0].last))
     rows, slots = log.rows, {track: (track.person, track.previous) for track in site.linker.every()}
     at, held = log.find(np.array([piece.id for piece in live.values()], np.int64))
     people, pins = np.zeros((2, len(live)), np.int64)
@@ -34,7 +35,7 @@ def recall(site: Running) -> None:
     for track in slots:
         track.person, track.previous, track.trusted = None, None, False
     for (track, piece), person, pin in zip(live.items(), people.tolist(), pins, strict=True):
-        piece.person, piece.pinned, place = person, pin, (track.camera, track.last, person)
+        piece.person, piece.pinned, place = person, pin, (track.camera, person)
         if slots[track][0] is not None and place not in taken:
             track.person = memory.slots.get(person)
             taken.add(place)

@@ -16,6 +16,8 @@ from selfreid.identities.tracklets import NOBODY, Tracklets
 from selfreid.learning.groups import numbered
 from selfreid.site.jobs import Job
 
+_NEGLIGIBLE = 0.1
+
 
 def crowding(job: Job, looks: Floats, bias: Floats) -> Floats:
     """How much more of a hub each tracklet is among the site's people than among the model's.
@@ -34,19 +36,27 @@ def rejoined(
 ) -> tuple[Ints, Bools, Appearance]:
     """Each tracklet's group, whether that counts as a person, and how these people look.
 
-    Within one camera, people whom a model has seen are told apart better than those held out of it.
+    A model's evidence is of people whom it has never seen. On a small site it has seen nearly
+    everyone, and tells them apart far better, so they are measured and then joined again.
     """
     tracklets = job.tracklets._replace(track=numbered(job.tracklets.track))
     timeline = Timeline(tracklets, job.cameras)
     evidence = timeline.checked(evidence, looks, bias)
     visit, person = timeline.join(looks, bias, evidence, job.limit, job.routes, job.bonds)
-    person, known = _within_ttl(tracklets, person, job.ttl), evidence.appearance
+    known, small = evidence.appearance, 1 - appearance.hubness(int(person.max()) + 1)
+    if small > _NEGLIGIBLE:
+        lift = known.hubness / 2 * bias
+        sample = appearance.sample(tracklets, looks, lift, person, visit, timeline.together)
+        found = Appearance.measured([sample], known.hubness, SELECTION, held_out=False)
+        between = small * np.array(found[1:]) + (1 - small) * np.array(known[1:])
+        found = Appearance(known.hubness, *map(tuple, between.tolist()))
+        evidence = evidence._replace(appearance=found)
+        person = timeline.join(looks, bias, evidence, job.limit, job.routes, job.bonds).person
+        # Someone who walks in may be unseen, so only what was measured of known people holds live.
+        known = known._replace(separation=(known.separation[0], found.separation[1]))
+    person = _within_ttl(tracklets, person, job.ttl)
     counted = people_of_boxes(tracklets, looks, person, tracklets, np.arange(len(looks))) != NOBODY
-
-    lift = known.hubness / 2 * bias
-    sample = appearance.sample(tracklets, looks, lift, person, visit, timeline.together)
-    found = Appearance.measured([sample], known.hubness, SELECTION, held_out=False)
-    return person, counted, known._replace(separation=(known.separation[0], found.separation[1]))
+    return person, counted, known
 
 
 def _within_ttl(tracklets: Tracklets, person: Ints, ttl: float) -> Ints:
