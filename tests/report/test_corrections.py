@@ -159,6 +159,17 @@ def test_what_misled_once_counts_for_less_in_others():
     assert (after > before + 0.1).all()
 
 
+def test_two_who_were_mixed_are_parted_by_one_mark():
+    rng, person = np.random.default_rng(0), np.arange(20) % 4 == 0
+    looks = rng.normal(size=64) + 0.4 * rng.normal(size=(2, 64))[1 * person]
+    looks = directions(np.float32(looks + 0.1 * rng.normal(size=(20, 64))))
+    timeline = Timeline(Tracklets.of(0 * person, np.arange(20), np.arange(20.0)), "a")
+    seen = Looks(timeline, np.arange(20), looks, None, Evidence())
+    after = taught(seen, Bonds(different=(np.array([0]), np.array([1]))), 0 * person)
+    alike, same = after @ after.T, person[:, None] == person
+    assert alike[same].min() > 0.8 > 0.5 > alike[~same].max() and (looks @ looks.T).min() > 0.7
+
+
 @pytest.mark.filterwarnings("ignore:.*ground truth marks")
 def test_ten_answers_remove_a_third_of_what_is_left(real_data, tmp_path):
     pytest.importorskip("av")

@@ -13,6 +13,7 @@ from selfreid.learning.groups import averaging, numbered
 from selfreid.recorded import Looks
 
 _HALF_WEIGHT = 32  # mistakes, among which each teaches half of what one alone would
+_MAGNIFIED = 3.0  # chosen on real trackers' output, and Market-1501's training people
 
 
 def parted(seen: Looks, boxes: Tracklets, piece: Ints) -> Looks | None:
@@ -45,20 +46,39 @@ def parted(seen: Looks, boxes: Tracklets, piece: Ints) -> Looks | None:
 
 
 def taught(seen: Looks, bonds: Bonds, person: Ints) -> Floats:
-    """The looks, under a metric that has learned from where `person` breaks the `bonds`.
-
-    Whatever set one person's tracks apart, such as a camera's light, counts for less in everyone.
-    That is within-class covariance normalisation, by the mistakes alone.
-    """
-    looks, (i, j) = seen.looks, bonds.same
-    if not (missed := person[i] != person[j]).any():
-        return looks
+    """The looks, under a metric that has learned from where `person` breaks the `bonds`."""
+    looks = seen.looks
     stretch = numbered(bonds.classes(len(looks)), seen.timeline.tracklets.track, person)
     means = directions(averaging(stretch) @ looks)
-    a, b = np.unique([stretch[i[missed]], stretch[j[missed]]], axis=1)
-    misleading = (means[a] - means[b]).astype(np.float64)
-    if seen.evidence.marked:
-        misleading[:, -light.MARKS :] = 0
-    scatter = misleading.T @ misleading * _HALF_WEIGHT / (_HALF_WEIGHT + len(a))
+    if seen.evidence.marked:  # these columns are no part of anyone's look
+        means[:, -light.MARKS :] = 0
+    own = person[np.unique(stretch, return_index=True)[1]]
+    same, different = (np.unique(pairs, axis=1) for pairs in bonds.among(stretch))
+
+    a, b = different[:, own[different[0]] == own[different[1]]]
+    looks = _magnified(looks, person, directions(means[a] - means[b]), own[a])
+    a, b = same[:, own[same[0]] != own[same[1]]]
+    return _discounted(looks, means[a] - means[b]) if len(a) else looks
+
+
+def _magnified(looks: Floats, person: Ints, telling: Floats, whose: Ints) -> Floats:
+    """What tells two people apart counts for more among the tracklets in which they were mixed.
+
+    Each of those then sides with one or the other, and not with the majority.
+    """
+    looks = looks.copy()
+    for one in np.unique(whose):
+        mixed, axes = looks[person == one], telling[whose == one]
+        along = (mixed - mixed.mean(axis=0)) @ axes.T
+        looks[person == one] = directions(mixed + _MAGNIFIED / len(axes) * along @ axes)
+    return looks
+
+
+def _discounted(looks: Floats, misleading: Floats) -> Floats:
+    """What set one person's tracks apart, such as a camera's light, counts for less in everyone.
+
+    That is within-class covariance normalisation, by the mistakes alone.
+    """
+    scatter = misleading.T @ misleading * (_HALF_WEIGHT / (_HALF_WEIGHT + len(misleading)))
     variances, axes = np.linalg.eigh(scatter)
-    return directions(looks @ np.float32(axes / np.sqrt(1 + variances) @ axes.T))
+    return directions(looks @ (axes / np.sqrt(1 + variances) @ axes.T))
