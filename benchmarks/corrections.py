@@ -73,10 +73,10 @@ def gains(tracks, counts, folder):
     return cells
 
 
-def cost(tracks, folder, trials):
+def cost(tracks, folder, trials, *given):
     """The least of several runs of the whole command, with and without the page in turn."""
     words = [sys.executable, "-m", "selfreid", "link", "-o", folder, "--camera", "c"]
-    words += [tracks.parents[1] / "video.mp4", tracks]
+    words += [tracks.parents[1] / "video.mp4", tracks, *given]
     seconds = []
     for more in [[], ["--report", folder / "page.html"]] * trials:
         start = time.perf_counter()
@@ -84,8 +84,7 @@ def cost(tracks, folder, trials):
         seconds.append(time.perf_counter() - start)
     plain, paged = min(seconds[::2]), min(seconds[1::2])
     size = f"{(folder / 'page.html').stat().st_size / 1e6:.1f} MB"
-    cells = f"{plain:.2f} s", f"{paged:.2f} s", f"{paged / plain - 1:.0%}", size
-    return [tracks.relative_to(DATA), *cells]
+    return [f"{plain:.2f} s", f"{paged:.2f} s", f"{paged / plain - 1:.0%}", size]
 
 
 if __name__ == "__main__":
@@ -100,5 +99,9 @@ if __name__ == "__main__":
         header = ["Tracks", "`link`", "Best possible", *(f"{n} questions" for n in args.questions)]
         rows = ([one.relative_to(DATA), *gains(one, args.questions, Path(folder))] for one in files)
         print_table(header, rows)
-        header = ["Tracks", "`link`", "With `--report`", "Added", "Page"]
-        print_table(header, [cost(tracks, Path(folder), args.trials) for tracks in files[:1]])
+        command("calibrate", files[0], "-o", model := Path(folder, "model.npz"))
+        rows = (
+            [name, *cost(files[0], Path(folder), args.trials, *given)]
+            for name, given in (("`link`", []), ("`link --model`", ["--model", model]))
+        )
+        print_table([files[0].relative_to(DATA), "Alone", "With `--report`", "Added", "Page"], rows)

@@ -83,6 +83,6 @@ def _stretch(camera: str, track: str, start: str, end: str) -> Stretch:
 
 
 def _seconds(cell: str, empty: float) -> float:
-    if cell and not re.fullmatch(r"-?(\d+[.,]?\d*|[.,]\d+)", cell):
+    if cell and not re.fullmatch(r"-?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d\d?)?", cell):
         raise ValueError(f"a time is a number of seconds into the footage, not {cell!r}")
     return float(cell.replace(",", ".")) if cell else empty

@@ -41,7 +41,7 @@ const timeAt = (x) => view[0] + ((x - LEFT) / (canvas.clientWidth - LEFT)) * (vi
 const personAt = (event) => rows[Math.floor((event.offsetY - TOP) / rowHeight)];
 
 function drawTimeline(selection) {
-  rows = counted.filter((one) => one.end >= view[0] && one.start <= view[1]);
+  rows = counted.filter((one) => one.times.some(([start, end]) => end >= view[0] && start <= view[1]));
   rowHeight = Math.min(15, TALLEST / rows.length);
   const width = canvas.clientWidth, height = TOP + Math.max(rows.length * rowHeight, 20) + 2;
   canvas.style.height = `${height}px`;
@@ -62,15 +62,16 @@ function drawTimeline(selection) {
   const shift = data.dated ? new Date(view[0] * 1000).getTimezoneOffset() * 60 : 0;
   for (let time = Math.ceil((view[0] - shift) / tick) * tick + shift; time < view[1]; time += tick) {
     fill(line, Math.round(xOf(time)), 0, 1, height);
-    label(data.dated && (time - shift) % 86400 === 0 ? day(time) : clock(time), xOf(time) + 4, 7, "left");
+    if (xOf(time) < width - 50) label(data.dated && (time - shift) % 86400 === 0 ? day(time) : clock(time), xOf(time) + 4, 7, "left");
   }
   rows.forEach((person, row) => {
     const y = TOP + (row + 0.5) * rowHeight;
     if (row % Math.ceil(13 / rowHeight) === 0) label(person.id, LEFT - 8, y, "right");
     bar(line, [person.start, person.end], y, Math.min(2, rowHeight));
   });
-  rows.forEach(({ stretches }, row) => {
-    for (const one of stretches) bar(cameraColour(one.camera), timesOf(sideOf(one)), TOP + (row + 0.5) * rowHeight, Math.max(rowHeight * 0.7, 1.5));
+  rows.forEach(({ stretches, times }, row) => {
+    const y = TOP + (row + 0.5) * rowHeight, thick = Math.max(rowHeight * 0.7, 1.5);
+    stretches.forEach((one, i) => bar(cameraColour(one.camera), times[i], y, thick));
   });
   if (selection) fill("#4a80e833", selection[0], 0, selection[1] - selection[0], height);
   $("unzoom").hidden = view[0] === first && view[1] === last;

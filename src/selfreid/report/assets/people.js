@@ -3,7 +3,7 @@ const PAGE = 20, STRETCHES = 40;
 let found = [], page = 0, picked = [];
 
 for (const person of data.people) {
-  const times = person.stretches.map((one) => timesOf(sideOf(one)));
+  const times = (person.times = person.stretches.map((one) => timesOf(sideOf(one))));
   person.start = times[0][0];
   person.end = times.reduce((last, [, end]) => Math.max(last, end), -Infinity);
   person.seconds = times.reduce((sum, [start, end]) => sum + end - start, 0);
