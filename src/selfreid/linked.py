@@ -10,7 +10,7 @@ from selfreid.arrays import Ints
 from selfreid.corrections.learning import parted, taught
 from selfreid.corrections.placed import Corrections
 from selfreid.identities.bonds import Bonds
-from selfreid.identities.counting import people_of_boxes
+from selfreid.identities.counting import people_of_boxes, scraps
 from selfreid.identities.evidence import Limit
 from selfreid.identities.groups import Groups
 from selfreid.identities.joining import Joined
@@ -69,7 +69,12 @@ def join(
     with blas_threads(recorded.workers):
         if corrections:
             bonds, vouched = corrections.bonds(tracklet)
-            looks = taught(now, bonds, timeline.join(looks, bias, evidence, limit, routes).person)
+            person = timeline.join(looks, bias, evidence, limit, routes).person
+            looks, parting = taught(now, bonds, person), np.concatenate(bonds.different)
+            # Being parted from someone makes no scrap a person, and no person a scrap.
+            vouched = np.append(
+                vouched, parting[~scraps(timeline.tracklets, person)[person[parting]]]
+            )
         joined, groups = timeline.grouped(looks, bias, evidence, limit, routes, bonds)
     people = people_of_boxes(
         timeline.tracklets, looks, joined.person, recorded.boxes, tracklet, vouched

@@ -142,6 +142,14 @@ def test_a_question_that_was_answered_is_not_asked_again(site):
         assert [a, b] not in asked(site.written([f"{verdict},{cells(a)},{cells(b)}"]))
 
 
+def test_a_join_that_was_told_says_so(site):
+    a, *_, b = stretches(site)
+    people = site.data(site.written([f"same,{cells(a)},{cells(b)}"]))["people"]
+    parts = [part for person in people for one in person["stretches"] for part in one["parts"]]
+    assert a[0] != b[0] and "told" in [part[3] for part in parts]
+    assert '"told"]' not in site.page.read_text()
+
+
 def test_everything_may_be_nobody(site):
     recordings = enumerate(site.linked.recorded.recordings)
     rows = [f"not a person,{{{n}}},{t}" for n, one in recordings for t in np.unique(one.boxes.ids)]

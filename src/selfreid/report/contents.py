@@ -113,7 +113,7 @@ def _doubts(joins: Joins, strips: Strips, person: Ints, ids: Ints) -> list[dict[
 def _people(reasons: Reasons, joins: Joins, strips: Strips, ids: Ints) -> list[dict[str, Any]]:
     """Everyone's stretches in order of time. Those who were left out have no id.
 
-    Each part but a person's first also has the evidence that joined it to the one before.
+    Each part but a person's first also has the evidence that joined it to those before.
     """
     tracklets, person = reasons.seen.timeline.tracklets, reasons.joined.person
     begins = np.diff([tracklets.track, person], prepend=-1).any(axis=0)
@@ -123,12 +123,10 @@ def _people(reasons: Reasons, joins: Joins, strips: Strips, ids: Ints) -> list[d
     most = int(np.clip(_CROPS // begins.sum(), 1, _MOST_CROPS))
     stretches, first = strips.of(order, stretch[order], most)
 
-    later = (first > 0) & (person[order[first]] == person[order[first - 1]])
-    join = joins.between(order[first[later]], order[first[later] - 1])
-    evidence = iter(_evidence(joins.evidence[join]))
+    evidence = [*_evidence(joins.evidence), None]
     parts = chain.from_iterable(one["parts"] for one in stretches)
-    for part, has in zip(parts, later.tolist(), strict=True):
-        part.append(next(evidence) if has else None)
+    for part, join in zip(parts, joins.leading(order, first).tolist(), strict=True):
+        part.append(evidence[join])
     return [
         {"stretches": stretches[own]} | ({} if one == NOBODY else {"id": one, "rgb": colour(one)})
         for one, own in zip(ids.tolist(), runs(np.sort(person[begins])), strict=True)

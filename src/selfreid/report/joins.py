@@ -39,7 +39,7 @@ class Doubt(NamedTuple):
 class Joins:
     """The joins as a tree, in which a group's name leads to that of the group that it went into.
 
-    `evidence` (joins, 5) has each one's log-odds and their terms, or infinity for a correction.
+    `evidence` (joins, 5) has each one's log-odds and their terms, or infinity if a correction asks.
     """
 
     def __init__(self, reasons: Reasons) -> None:
@@ -51,13 +51,36 @@ class Joins:
         self.evidence = np.column_stack([odds, seen.evidence.terms(pairs, reasons.limit, odds)])
         self._parent, self._when = np.arange(count), np.full(count, len(odds))
         self._parent[self._i], self._when[self._i] = self._j, np.arange(len(odds))
-        self._boxes = np.bincount(seen.tracklet[seen.tracklet != NOBODY], minlength=count)
+        self.evidence[self._between(*reasons.bonds.same), 0] = np.inf
+        boxes, stake = np.bincount(seen.tracklet[seen.tracklet != NOBODY]).tolist(), []
+        for i, j in zip(self._i.tolist(), self._j.tolist(), strict=True):
+            stake.append(min(boxes[i], boxes[j]))
+            boxes[j] += boxes[i]
+        self._boxes, self._stake = np.array(boxes), np.array(stake, np.int64)
         self._order = np.argsort(self._person, kind="stable")
         self._sorted = self._person[self._order]
 
-    def between(self, a: Ints, b: Ints) -> Ints:
+    def leading(self, order: Ints, first: Ints) -> Ints:
+        """The join of each part to what comes before it, or -1 if it begins a person.
+
+        `order` has all tracklets, and parts begin at its places `first`. A join belongs where the
+        later of its two groups begins, and a part gets the weightiest that reaches back out of it.
+        """
+        begins, ends = np.argsort(order).tolist(), []
+        for i, j in zip(self._i.tolist(), self._j.tolist(), strict=True):
+            ends.append(pair := sorted((begins[i], begins[j])))
+            begins[j] = pair[0]
+        earlier, later = np.searchsorted(first, np.reshape(ends, (-1, 2)).T, "right") - 1
+        across = np.flatnonzero(earlier != later)
+        across = across[np.argsort(self._stake[across], kind="stable")]
+        place = np.full(len(first), -1)
+        np.maximum.at(place, later[across], np.arange(len(across)))
+        return np.append(across, -1)[place]
+
+    def _between(self, a: Ints, b: Ints) -> Ints:
         """The join that made each pair of one person's tracklets so."""
-        a, b, join = a.copy(), b.copy(), np.zeros(len(a), np.int64)
+        a, b = a[a != b], b[a != b]
+        join = np.zeros(len(a), np.int64)
         while len(apart := np.flatnonzero(a != b)):
             first = self._when[a[apart]] < self._when[b[apart]]
             for side, some in ((a, apart[first]), (b, apart[~first])):
@@ -69,16 +92,10 @@ class Joins:
 
         `counted` says which tracklets are of people. What corrections settle is not asked again.
         """
-        reasons, boxes = self._reasons, self._boxes.tolist()
-        stake = []
-        for i, j in zip(self._i.tolist(), self._j.tolist(), strict=True):
-            stake.append(min(boxes[i], boxes[j]))
-            boxes[j] += boxes[i]
+        reasons, stake = self._reasons, self._stake
         chance = _chance(-self.evidence[:, 0]) * counted[self._i]
-        if len(reasons.bonds.same[0]):
-            chance[self.between(*reasons.bonds.same)] = 0
 
-        left, size, count = reasons.groups.left, np.array(boxes), len(boxes)
+        left, size, count = reasons.groups.left, self._boxes, len(self._boxes)
         i, j = reasons.bonds.among(self._person).different
         told = np.isin(left.i * count + left.j, [i * count + j, j * count + i])
         left = left.take(

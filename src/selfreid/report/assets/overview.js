@@ -62,7 +62,7 @@ function drawTimeline(selection) {
   const shift = data.dated ? new Date(view[0] * 1000).getTimezoneOffset() * 60 : 0;
   for (let time = Math.ceil((view[0] - shift) / tick) * tick + shift; time < view[1]; time += tick) {
     fill(line, Math.round(xOf(time)), 0, 1, height);
-    if (xOf(time) < width - 50) label(data.dated && (time - shift) % 86400 === 0 ? day(time) : clock(time), xOf(time) + 4, 7, "left");
+    if (xOf(time) < width - 60) label(data.dated && (time - shift) % 86400 === 0 ? day(time) : clock(time), xOf(time) + 4, 7, "left");
   }
   rows.forEach((person, row) => {
     const y = TOP + (row + 0.5) * rowHeight;

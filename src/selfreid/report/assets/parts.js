@@ -44,6 +44,7 @@ const overlap = (a, b) => a[0] === b[0] && a[1] === b[1] && timesOf(a)[0] <= tim
 
 function span(side) {
   const [start, end] = timesOf(side);
+  if (!isFinite(start) && !isFinite(end)) return "all of it";
   const ends = [isFinite(start) ? clock(start) : "its start", isFinite(end) ? clock(end) : "its end"];
   return (data.dated && isFinite(start) ? day(start) + " " : "") + [...new Set(ends)].join(" – ");
 }
@@ -66,7 +67,7 @@ const oddsOf = (evidence) => (evidence === "told" ? Infinity : evidence[0]);
 const toneOf = (odds) => (odds === Infinity ? "" : odds >= 5 ? "good" : odds >= 0 ? "doubt" : "bad");
 
 function terms(evidence) {
-  if (evidence === "told") return make("div.terms", {}, "Joined by a correction");
+  if (evidence === "told") return make("div.terms", {}, "A correction says that these are one person");
   const [odds, chance, appearance, transit, motion] = evidence;
   const named = { "Appearance": appearance, "Tracker and motion": motion, "Transit time": transit, "Prior": chance, "Log-odds": odds };
   const shown = Object.entries(named).filter(([name, value]) => value || name === "Log-odds");
