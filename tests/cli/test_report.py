@@ -37,6 +37,14 @@ def test_a_private_page_is_made_from_one_reading_and_corrections_are_obeyed(
     assert given[tracks == a["track"]].max() == -1 < given[tracks == b["track"]].max()
 
 
+@pytest.mark.parametrize("boxes", [0, 1])
+def test_the_least_tracks_have_a_page_beside_the_other_outputs(cli, words, boxes):
+    Path("few.txt").write_text("".join(words[4].read_text().splitlines(True)[:boxes]))
+    words[4] = "few.txt"
+    assert cli.json(*words, "--report", "page.html", "--video", "--site", "a.db")["people"] == boxes
+    assert f'"people":{boxes}' in Path("page.html").read_text()
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

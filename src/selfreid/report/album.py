@@ -19,11 +19,11 @@ _QUALITY = 70
 
 
 class Album:
-    """`pictures` has JPEG files by row of the boxes. They are added whenever `recorded` is read."""
+    """JPEG `pictures` by row of the boxes. Reading `recorded` adds them, until `complete`."""
 
     def __init__(self, recorded: Recorded) -> None:
         self.pictures: dict[int, bytes] = {}
-        self._recorded, boxes = recorded, recorded.boxes
+        self._recorded, self._unwatched, boxes = recorded, recorded.recordings, recorded.boxes
         recorded.recordings = [_Watched(one, self, i) for i, one in enumerate(recorded.recordings)]
         tracklets, tracklet = cut(boxes)
         step = max((tracklets.end - tracklets.start).sum() / _ENOUGH, 1)
@@ -33,7 +33,7 @@ class Album:
         self._moment = numbered(unit, (boxes.start - began[unit]) // step)
 
     def complete(self) -> None:
-        """Read the footage that linking did without, because it had vectors."""
+        """Read the footage that linking did without, because it had vectors. Then stop."""
         recorded = self._recorded
         camera = recorded.boxes.camera
         for number in np.setdiff1d(camera, camera[list(self.pictures)]):
@@ -41,6 +41,7 @@ class Album:
                 own = recorded.own_rows[camera == number]
                 for _ in one.crops(own[self.wanted(number, own) >= 0], SIZE):
                     pass
+        recorded.recordings = self._unwatched
 
     def wanted(self, camera: int, own: Ints) -> Ints:
         """For a recording's rising rows: those of the boxes that are worth keeping, or else -1.
