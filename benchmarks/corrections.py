@@ -3,10 +3,10 @@
 import csv
 import json
 import re
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
@@ -73,15 +73,19 @@ def gains(tracks, counts, folder):
     return cells
 
 
+def processor_time():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def cost(tracks, folder, trials, *given):
     """The least of several runs of the whole command, with and without the page in turn."""
     words = [sys.executable, "-m", "selfreid", "link", "-o", folder, "--camera", "c"]
     words += [tracks.parents[1] / "video.mp4", tracks, *given]
     seconds = []
     for more in [[], ["--report", folder / "page.html"]] * trials:
-        start = time.perf_counter()
+        start = processor_time()
         subprocess.run([*words, *more], check=True, capture_output=True)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(processor_time() - start)
     plain, paged = min(seconds[::2]), min(seconds[1::2])
     size = f"{(folder / 'page.html').stat().st_size / 1e6:.1f} MB"
     return [f"{plain:.2f} s", f"{paged:.2f} s", f"{paged / plain - 1:.0%}", size]
