@@ -76,9 +76,12 @@ def market(args, folder):
             *given, model=selfreid.Model(network=args.network), progress=False
         )
 
-    linked = sites.scores(whole, sites.offline(whole, calibrated(whole)))
-    ranked = sites.ranking(calibrated(train), probes, gallery)
-    print_table([*sites.HEADER, "Rank-1 / mAP"], [[*linked, ranked]])
+    model = calibrated(whole)
+    with mock.patch.object(sites.Site, "embedded", return_value=whole.embedded(model)):
+        found = {rate: sites.offline(whole, model, false_accept=rate) for rate in (0.2, 0.3, 0.4)}
+    rows = [[rate, *sites.scores(whole, given)] for rate, given in found.items()]
+    print_table(["`false_accept`", *sites.HEADER], rows)
+    print_table(["Rank-1 / mAP"], [[sites.ranking(calibrated(train), probes, gallery)]])
 
 
 def speed(args, folder):

@@ -23,9 +23,11 @@ def followed(model, people, occluded=None, **keywords):
     """The vectors of one track that shows these people, five times a second, and its runs."""
     asking, count = opinions.Opinions(state(model).settings.describer), len(people)
     known = [asking.held(0)] * count, np.arange(count) / 5, occluded or [False] * count
-    codes, usable = asking.codes(as_crops(PEOPLE[people], color="rgb"), *known, **keywords)
+    with pytest.MonkeyPatch.context() as patch:
+        counts = networks.count_runs(patch)
+        codes, usable = asking.codes(as_crops(PEOPLE[people], color="rgb"), *known, **keywords)
     assert usable.all()
-    return codes[:, -networks.WIDTH :], asking.runs
+    return codes[:, -networks.WIDTH :], sum(counts)
 
 
 def test_a_steady_track_is_run_on_few_crops(model):

@@ -51,11 +51,8 @@ class Held:
         if self.empty:
             return _NEW
         self.broken |= occluded != self.occluded or abs(time - self.seen) > BREAK
-        first_clear, alike = (
-            not (self.clear or occluded),
-            ALIKE_AFTER_BREAK if self.broken else ALIKE,
-        )
-        if first_clear or (look * self.look).sum() < alike:
+        alike = ALIKE_AFTER_BREAK if self.broken else ALIKE
+        if not (self.clear or occluded) or (look * self.look).sum() < alike:
             return _CHANGED
         if occluded:
             return None
@@ -64,12 +61,12 @@ class Held:
 
 
 class Opinions:
-    """Describes crops for a descriptor that has a network, and counts that network's `runs`."""
+    """Describes crops for a descriptor that has a network."""
 
     def __init__(self, descriptor: Combined) -> None:
         self._descriptor, self._looks = descriptor, Embedder.untrained(descriptor.plain)
         self._held: dict[Hashable, Held] = {}  # those seen longest ago first
-        self.runs, self._chunk = 0, descriptor.chunk  # which opens the network, or says why not
+        self._chunk = descriptor.chunk  # which opens the network, or says why not
 
     @classmethod
     def of(cls, descriptor: Descriptor | None) -> Opinions | None:
@@ -135,9 +132,10 @@ class Opinions:
     def _run(self, crops: Crops, chosen: list[int], made: Bytes, workers: int) -> None:
         if not chosen:
             return
-        some, self.runs = crops.take(chosen), self.runs + len(chosen)
+        some = crops.take(chosen)
 
         def job(start: int, stop: int) -> None:
             made[chosen[start:stop]] = self._descriptor.vector_codes(some, start, stop)
 
+        made[:] = 0  # so that a run that fails leaves its tracks empty
         in_chunks(job, len(chosen), self._chunk, workers)
