@@ -50,7 +50,7 @@ def self_train(
     """`training` has the `rows` of `crops`, with each track as a person."""
     sketch = centred_sketch(training)
     tracklets, tracklet = cut_at_changes(crops, rows, sketch)
-    metric = Regrouping(sketch, tracklet[rows])
+    metric = Regrouping(sketch, tracklet[rows], training)
     del sketch
     timeline = Timeline(tracklets, training.camera_names, timed=timed)
     track = numbered(tracklets.track)
