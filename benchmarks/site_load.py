@@ -54,20 +54,20 @@ def update(site, now, frame, boxes, ids):
 
 
 def frames(folder, args):
-    """`update` and `embed` take turns at two seconds of frames. The file is written after each."""
+    """`update` and `embed` take turns at three seconds of frames. The file is written after each."""
     model = selfreid.Model().fit(*synthetic.people(300), color="rgb", progress=False)
     rows = []
     for life in (6, 60):
-        scenes, spent = (crowd(life), crowd(life)), np.zeros((args.seconds // 2 + 10, 3))
+        scenes, spent = (crowd(life), crowd(life)), np.zeros((args.seconds // 3 + 10, 3))
         with selfreid.Site(folder / f"{life}.db", model, learn="never") as site:
             for turn in spent:
-                turn[0] = sum(update(site, *shown) for shown in islice(scenes[0], 2 * FPS))
+                turn[0] = sum(update(site, *shown) for shown in islice(scenes[0], 3 * FPS))
                 turn[1] -= time.process_time()
                 site.resolve(0)  # which stores first. No frame waits for the disk
                 turn[1] += time.process_time()
-                for _, frame, boxes, _ in islice(scenes[1], 2 * FPS):
+                for _, frame, boxes, _ in islice(scenes[1], 3 * FPS):
                     turn[2] += timed(model.embed, frame, boxes, color="bgr", camera=0)
-        updating, storing, embedding = 1e6 * spent[10:].mean(axis=0) / (2 * FPS)
+        updating, storing, embedding = 1e6 * spent[10:].mean(axis=0) / (3 * FPS)
         both = updating + storing
         cells = (f"{one:.0f} µs" for one in (updating, storing, embedding))
         rows.append([f"{life} s", *cells, f"{embedding / both:.1f}x", f"{1e6 / FPS / both:.0f}"])

@@ -31,6 +31,11 @@ class Sample(NamedTuple):
     likeness: Array
     independent: float
 
+    @property
+    def trust(self) -> float:
+        """From 0 to 1, against what a model has measured."""
+        return self.independent**2 / (self.independent**2 + _HALF_TRUSTED**2)
+
 
 class Appearance(NamedTuple):
     """Each pair of numbers is for two cameras, and then for one.
@@ -42,6 +47,11 @@ class Appearance(NamedTuple):
     mean: tuple[float, float] = (0.0, 0.0)
     spread: tuple[float, float] = (0.25, 0.25)
     separation: tuple[float, float] = (c.SEPARATION, c.SEPARATION)
+
+    @classmethod
+    def of(cls, numbers: Sequence[float]) -> Appearance:
+        """From the seven that `np.hstack` makes of one."""
+        return cls(numbers[0], *zip(numbers[1::2], numbers[2::2], strict=True))
 
     def standard(self, cosine: Array, bias: Array, within: Array) -> Array:
         """Likeness in spreads above impostors'. `bias` is the sum of both sides' `Model.bias`.
@@ -58,7 +68,7 @@ class Appearance(NamedTuple):
 
     def within(self, impostors: Sample) -> Appearance:
         """The same, moved towards these impostors of one camera as far as their number allows."""
-        trust = impostors.independent**2 / (impostors.independent**2 + _HALF_TRUSTED**2)
+        trust = impostors.trust
         mean, spread = _normal(impostors, held_out=False)
         return self._replace(
             mean=(self.mean[0], self.mean[1] + trust * (mean - self.mean[1])),

@@ -13,7 +13,7 @@ from selfreid.identities.appearance import Appearance, Sample
 from selfreid.identities.memory import Memory
 
 _LATEST = 400  # pairs
-_SECONDS = 0.5
+_SECONDS = 2.0
 _EVERY = 8  # pairs, between two measurements
 
 

@@ -148,10 +148,9 @@ class Evidence(NamedTuple):
     def restore(cls, stored: Stored, strangers: Strangers | None) -> Evidence | None:
         if "evidence" not in stored:
             return cls.of_strangers(strangers) if strangers else None
-        returning, hubness, *rest = stored.array("evidence", np.float64, 8).tolist()
-        stored.require(min(returning, *rest[2:]) > 1e-6, "its evidence is out of range")
-        appearance = Appearance(hubness, *zip(rest[::2], rest[1::2], strict=True))
-        return cls(appearance, Transits.restore(stored), returning)
+        returning, *rest = stored.array("evidence", np.float64, 8).tolist()
+        stored.require(min(returning, *rest[3:]) > 1e-6, "its evidence is out of range")
+        return cls(Appearance.of(rest), Transits.restore(stored), returning)
 
 
 def steadiness(cosine: Any, usual: Any) -> Any:

@@ -84,8 +84,8 @@ class Memory:
 
     def teach(self, slot: int, look: Floats, bias: float, weight: float) -> None:
         """Add a tracklet to the nearest of a person's looks."""
-        rows = np.flatnonzero(self.owner == slot)
-        row = rows[(self.looks[rows] * look).sum(axis=1).argmax()]
+        (rows,) = (self.owner == slot).nonzero()
+        row = rows[(self.looks[rows] * look).sum(axis=1).argmax() if len(rows) > 1 else 0]
         share = weight / (self.weight[row] + weight)
         self.looks[row] += share * (look - self.looks[row])
         self.bias[row] += share * (bias - self.bias[row])

@@ -35,8 +35,8 @@ class Regrouping:
     confirms the guesses that taught it, and a second opinion must not.
     """
 
-    def __init__(self, rows: Floats, tracklet: Ints, training: TrainingSet | None = None) -> None:
-        self._opinions = None if training is None else _opinions(training, tracklet)
+    def __init__(self, rows: Floats, tracklet: Ints, training: TrainingSet) -> None:
+        self._opinions = _opinions(training, tracklet)
         self._sizes = np.bincount(tracklet).astype(np.float32)
         means, total = averaging(tracklet) @ rows, rows.T @ rows
         energy = max(float(np.trace(total)), 1e-20)

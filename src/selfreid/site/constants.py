@@ -19,10 +19,10 @@ UNTAUGHT = Appearance(0.0, (0.45, 0.45), (0.16, 0.16))  # impostors, to a model 
 RECENT = 6000  # tracklets that are revised one by one. Older ones are joined into their visits
 OLDER = 12  # visits of a remembered person that are kept beside those
 VISITS_EACH = 3  # and how many there is room for, for each of `max_people`
-CROPS = 12_288  # in the sample that the model learns from
+CROPS = 8192  # in the sample that the model learns from
 
 # Storing, by the machine's clock
-STORING, RETRYING, STORING_MEANS = 2.0, 5.0, 600.0
+STORING, RETRYING, STORING_MEANS = 3.0, 5.0, 600.0
 
 # Learning and revising
 FIRST_CROPS, GROWTH = 60, 0.4  # new crops before it learns: at least, and as a share of the last

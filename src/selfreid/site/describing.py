@@ -45,7 +45,6 @@ class Describer:
         self,
         crops: Crops,
         rows: list[int],
-        camera: str,
         time: float,
         tracks: list[TrackState | None],
         occluded: Bools,

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from selfreid.arrays import Bools
+from selfreid.identities.appearance import Appearance
 from selfreid.identities.ids import Ids
 from selfreid.site import constants as c
 from selfreid.site import schema
@@ -39,6 +40,10 @@ class Keeper:
         site, file = self._site, self.file
         with schema.explained(file.path):
             site.linker.memory.issuer = Ids(schema.fact(file.db, "last_id"))
+            if measured := schema.fact(file.db, "appearance"):  # by the last revision
+                appearance = Appearance.of(np.frombuffer(measured, "<f8", 7).tolist())
+                evidence = site.linker.evidence._replace(appearance=appearance)
+                site.linker.rely_on(site.linker.space, evidence)
             site.log.restore(file.latest(site.log.room))
             site.log.apart = set(file.db.execute("SELECT a, b FROM apart"))
         if len(rows := site.log.rows):
@@ -56,7 +61,8 @@ class Keeper:
                 if dropped:
                     site.journal.append(partial(SiteFile.drop, visits=dropped))
                 journal, model = list(site.journal), copy.copy(site.model)
-                last_id = site.linker.memory.issuer.last
+                last_id = (site.linker.memory.issuer.last // _COARSE + 1) * _COARSE
+                appearance = np.hstack(site.linker.evidence.appearance).astype("<f8").tobytes()
             since, cameras = self._means
             means |= model.cameras != cameras or time.monotonic() - since > c.STORING_MEANS
             try:
@@ -65,7 +71,7 @@ class Keeper:
                         for change in journal:
                             change(self.file)
                         self.file.put(entries)
-                        self.file.note(last_id=(last_id // _COARSE + 1) * _COARSE)
+                        self.file.note(last_id=last_id, appearance=appearance)
                         if means:
                             self.file.put_model(model)
             except BaseException as error:

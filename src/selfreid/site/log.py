@@ -126,8 +126,10 @@ class Log:
 
     def summed(self, rows: Ints, group: Ints, weights: Array) -> Floats:
         """The weighted sum of the looks of each group, counted from 0, of these rows."""
-        shape = int(group.max(initial=-1)) + 1, len(self.rows)
-        return sparse.csr_array((weights.astype(np.float32), (group, rows)), shape) @ self.looks
+        order = np.argsort(group, kind="stable")
+        ends = np.append(0, np.cumsum(np.bincount(group)))
+        matrix = weights[order].astype(np.float32), rows[order], ends
+        return sparse.csr_array(matrix, (len(ends) - 1, len(self.rows))) @ self.looks
 
     def _look_of(self, runs: Runs) -> Floats:
         return directions(self.summed(*runs, self.rows["weight"][runs.rows]))

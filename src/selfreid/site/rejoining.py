@@ -48,8 +48,8 @@ def rejoined(
         lift = known.hubness / 2 * bias
         sample = appearance.sample(tracklets, looks, lift, person, visit, timeline.together)
         found = Appearance.measured([sample], known.hubness, SELECTION, held_out=False)
-        between = small * np.array(found[1:]) + (1 - small) * np.array(known[1:])
-        found = Appearance(known.hubness, *map(tuple, between.tolist()))
+        small *= max(impostors.trust for impostors in sample[:2])
+        found = Appearance.of((small * np.hstack(found) + (1 - small) * np.hstack(known)).tolist())
         evidence = evidence._replace(appearance=found)
         person = timeline.join(looks, bias, evidence, job.limit, job.routes, job.bonds).person
         # Someone who walks in may be unseen, so only what was measured of known people holds live.

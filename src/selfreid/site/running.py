@@ -87,7 +87,7 @@ class Running:
         codes, looks = self.sample.codes[:0], self.log.looks[:0]
         if rows:
             theirs = [tracks.get(names[row]) for row in rows]
-            codes, good = self.describer.codes(crops, rows, camera, time, theirs, occluded[rows])
+            codes, good = self.describer.codes(crops, rows, time, theirs, occluded[rows])
             usable[rows], looks = good, self._looks(camera, codes, good)
         boxes, deciding = _boxes(edges, len(names)), bool(rows) and pace.may_decide(time)
         frame = Frame(camera, time, names, looks, usable, occluded, boxes, rows, deciding)

@@ -22,6 +22,7 @@ from selfreid.site.running import embedder_of, evidence_for
 from selfreid.state import adopt, state
 from selfreid.threads import blas_threads
 
+_FEWEST_PEOPLE, _PLENTY = 3, 200
 _FEWEST_PROBES = 12  # by which two models can be compared
 _MIXED, _PARTS = 2000, 4
 _RIDGE = 0.02  # of the map between two models' spaces, in mean variances
@@ -59,9 +60,12 @@ def _training(model: Model, job: Job, lesson: Lesson) -> TrainingSet:
 
 def _learned(model: Model, training: TrainingSet, job: Job, lesson: Lesson) -> Model | None:
     """A new model if it is no worse, or else the old with the transit times of more cameras."""
+    logged = job.person[lesson.tracklet]
+    if _people(logged) < _FEWEST_PEOPLE:  # or one person's moments would be learned as a crowd
+        return None
     crops = lesson.crops._replace(camera=training.camera, track=training.person)
     found = calibrated(copy.copy(model), training, crops.with_occlusion(), timed=True)
-    if _no_worse(found, model, training, lesson, job.person[lesson.tracklet]):
+    if _no_worse(found, model, training, lesson, logged):
         return found.model
     old, new = evidence_for(model), evidence_for(found.model)
     if not set(new.transits.cameras) > set(old.transits.cameras):
@@ -78,9 +82,12 @@ def _no_worse(
 
     Each model has had a say in who is who, the new through self-training and the old through the
     log, so both accounts are used. With too few people to tell, more crops make the better model.
+    One of far fewer people spans too few looks, however well it does on them.
     """
     if not old.fitted:
         return True
+    if 2 * _people(logged) < min(old.report["people"], _PLENTY):
+        return False
     gains, known = [np.zeros(0)], found.person[~lesson.fresh[found.rows]]
     for held, space, embedded in found.held_out:
         fresh = ~np.isin(found.person[held], known)
@@ -99,6 +106,10 @@ def _no_worse(
     if len(gain) < _FEWEST_PROBES:
         return "rounds" in old.report and found.model.report["crops"] >= old.report["crops"]
     return bool(gain.mean() >= -gain.std() / np.sqrt(len(gain) / 2))
+
+
+def _people(logged: Ints) -> int:
+    return np.count_nonzero(np.unique(logged))
 
 
 def _embedded(model: Model, training: TrainingSet) -> Floats:
