@@ -21,12 +21,13 @@ class Centred:
         weights, self.which = training.centring(per_camera)
         self.training, self.means = training, training.combined(weights)
 
-    def __call__(self, rows: Ints) -> Floats:
-        width = self.means.shape[1]
-        values = np.empty((len(rows), width), np.float32)
-        for chunk in chunks(len(rows), 1 + (1 << 16) // width):  # each stays in the cache
+    def __call__(self, rows: Ints, columns: slice = slice(None)) -> Floats:
+        training, means = self.training, self.means[:, columns]
+        values = np.empty((len(rows), means.shape[1]), np.float32)
+        for chunk in chunks(len(rows), 1 + (1 << 16) // means.shape[1]):  # each stays in the cache
             some = rows[chunk]
-            np.subtract(self.training.values(some), self.means[self.which[some]], values[chunk])
+            own = training.held[training.index[some], columns] * training.scales[columns]
+            np.subtract(own, means[self.which[some]], values[chunk])
         return values
 
 
@@ -40,18 +41,17 @@ class BlockPCA:
         training = centred.training
         # The cost of PCA is set by the smaller side, so narrow blocks can afford a larger sample.
         size = 2 * MAX_COMPONENTS if max(training.blocks) <= MAX_COMPONENTS else MAX_COMPONENTS
-        sample = centred(fair_sample(training.track, size, 0))
+        sample = fair_sample(training.track, size, 0)
         self._runs = [slice(*run) for run in pairwise(np.cumsum((0, *training.blocks)).tolist())]
-        self.blocks = [Components(sample[:, run], count) for run in self._runs]
+        self.blocks = [Components(centred(sample, run), count) for run in self._runs]
         least = np.sort(np.concatenate([pca.energy for pca in self.blocks]))[-MAX_COMPONENTS:][0]
         for pca in self.blocks:
             pca.cut(least)
         self._ends = np.cumsum([len(pca.energy) for pca in self.blocks])
         if len(sample) == len(training):
             pairs = zip(self._runs, self.blocks, strict=True)
-            self.scores = np.hstack([pca.scores(sample[:, run]) for run, pca in pairs])
+            self.scores = np.hstack([pca.scores(centred(sample, run)) for run, pca in pairs])
             return
-        del sample
         self.scores = np.empty((len(training), self._ends[-1]), np.float32)
         for chunk in chunks(len(training)):
             self.scores[chunk] = self.project(centred(np.arange(chunk.start, chunk.stop)))

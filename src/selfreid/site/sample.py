@@ -18,7 +18,7 @@ class Sample:
     """`codes` has a row for each of `crops`. While it is `lent`, no row is overwritten."""
 
     def __init__(self, width: int, room: int) -> None:
-        self.codes = np.empty((room, width), np.uint8)  # untouched pages cost no memory
+        self.codes = np.full((room, width), 0, np.uint8)  # written, so no frame waits for pages
         self.crops = np.zeros(room, CROP)
         self.seen, self.lent = 0, False
         self._free = list(range(room))[::-1]
