@@ -14,7 +14,7 @@ from footage import detected
 
 import selfreid
 
-MAX_COSINE_DISTANCE = 0.5  # DeepSort's own 0.2 finds almost nobody again: see docs/site.md
+MAX_COSINE_DISTANCE = 0.5  # DeepSort's own 0.2 finds almost nobody: see docs/trackers.md
 
 
 def track(model, camera, frames, max_cosine_distance=MAX_COSINE_DISTANCE):

@@ -6,7 +6,7 @@ from pathlib import Path
 SOURCE = Path(__file__).parents[1] / "src" / "selfreid"
 LAYERS = """
     _version lazy _kernels arrays pairs threads progress synthetic io embedding settings state
-    learning identities model gallery calibration recorded corrections linked rerank reranking site
+    learning identities model gallery calibration recorded corrections linked reranking site
     report evaluation cli __main__ __init__
 """.split()  # noqa: SIM905
 

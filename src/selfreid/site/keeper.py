@@ -30,7 +30,7 @@ class Keeper:
     def __init__(self, file: SiteFile, site: Running, lock: threading.RLock, keep: float) -> None:
         self.file, self._site, self._lock, self._keep = file, site, lock, keep
         self.storing = threading.RLock()  # taken before `lock`
-        self.error: OSError | None = None
+        self.error: str | None = None  # why the file could not be written the last time
         self.lost = 0  # tracklets that left memory while the file could not be written
         self._tidied, self._most = -math.inf, c.RECENT + _SLACK
         self._means = time.monotonic(), site.model.cameras
@@ -74,14 +74,12 @@ class Keeper:
                         self.file.note(last_id=last_id, appearance=appearance)
                         if means:
                             self.file.put_model(model)
-            except BaseException as error:
-                self.error = error if isinstance(error, OSError) else self.error
+            except BaseException:
                 with self._lock:
                     log.rows["dirty"][log.find(entries.ids)[0]] = True
                 raise
             with self._lock:
                 del site.journal[: len(journal)]
-            self.error = None
             if means:
                 self._means = time.monotonic(), model.cameras
             self.file.scrub()

@@ -92,6 +92,7 @@ class Learner:
         with self._lock:
             if changes != self._changes:
                 self._tried, self._unsettled = min(self._tried, tried), True
+                self.cancel()  # its process may have started since
                 return False
             take_in(site, job, ids, result, better)
             self._taught = self._taught if result.onward is None else self._tried
@@ -111,20 +112,16 @@ class Learner:
         if behind:
             run(True)
 
-    def overtake(self) -> None:
-        """The job under way no longer fits the log. The caller holds the lock."""
-        self._changes += 1
-
-    def stop(self) -> None:
-        """End the process that studies, which has had a copy of people's looks."""
-        if self._student:
-            self._student.stop()
+    def cancel(self) -> None:
+        """Drop any job under way, and the process that has had a copy of people's looks."""
+        with self._lock:
+            self._changes += 1
+            if self._student:
+                self._student.stop()
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self.overtake()
-        self.stop()
+        self._closed = True
+        self.cancel()
 
 
 def _learns(model: Model) -> bool:

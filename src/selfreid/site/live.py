@@ -71,7 +71,7 @@ class Site:
             *rules,
             spans._replace(ttl=min(spans.ttl, keep)),
         )
-        weakref.finalize(self, service.close, finish=False)
+        weakref.finalize(self, service.abandon)
 
     def __repr__(self) -> str:
         return f"<Site {self._service.keeper.file.path!r}>"
@@ -100,8 +100,8 @@ class Site:
         camera, time = label(camera, "camera"), finite_number(time, "time")
         source = site.describer.descriptor.crops(crops, boxes, color, box_format)
         names = track_names(track_ids, len(source))
+        service.check()
         with service.lock:
-            service.check()
             looked = site.frame(camera, time, names, source)
             sightings = list(site.paces[camera].answers)
         if looked:
@@ -112,8 +112,8 @@ class Site:
     def end_track(self, track_id: Any, *, camera: Any) -> Sighting:
         """End a track, and say who it was. Otherwise it ends once unseen for `track_timeout`."""
         camera, name = label(camera, "camera"), track_name(label(track_id, "track_id"))
+        self._service.check()
         with self._service.lock:
-            self._service.check()
             return self._service.site.end_track(camera, name)
 
     def learn(self) -> None:

@@ -26,7 +26,9 @@ def recall(site: Running) -> None:
 
     behind = site.behind(rows)
     recent = rows["counted"] & (rows["end"] - behind >= site.now - linker.spans.ttl)
-    wanted = np.isin(rows["person"], np.append(rows["person"][recent], people))
+    known, latest = np.unique(rows["person"][recent][::-1], return_index=True)
+    known = known[np.argsort(latest)[: linker.spans.max_people]]
+    wanted = np.isin(rows["person"], np.append(known, people))
     undecided = np.isin(rows["segment"], [track.segment for track in live if track.open])
     _fill(site, wanted & (rows["person"] != 0), undecided, behind)
 

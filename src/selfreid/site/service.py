@@ -7,7 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from selfreid.identities.evidence import Limit
@@ -22,6 +22,8 @@ from selfreid.site.file import SiteFile
 from selfreid.site.keeper import Keeper
 from selfreid.site.learner import Learner
 from selfreid.site.running import Running
+
+_THREAD = "selfreid.site."
 
 
 class SiteWarning(UserWarning):
@@ -78,18 +80,24 @@ class Service:
     def store(self) -> None:
         """Bring the file up to date if it can be written. If not, say so once."""
         keeper = self.keeper
-        failing = keeper.error is not None
-        with suppress(OSError):
-            keeper.store()
-        idle = time.monotonic() - self._arrived if self._arrived else 0
-        if keeper.tidy(idle) and not keeper.error:
-            with suppress(OSError):
-                keeper.store()
+        with keeper.storing:
+            failing = keeper.error is not None
+            self._try_storing()
+            idle = time.monotonic() - self._arrived if self._arrived else 0
+            if keeper.tidy(idle) and not keeper.error:
+                self._try_storing()
         if keeper.error and not failing:
             self._warn(f"cannot write the site file, so its log is behind: {keeper.error}")
         elif keeper.lost and not keeper.error:
             self._warn(f"{keeper.lost:,} tracklets were lost while the site file was not written")
             keeper.lost = 0
+
+    def _try_storing(self) -> None:
+        try:
+            self.keeper.store()
+            self.keeper.error = None
+        except Exception as error:
+            self.keeper.error = str(error)
 
     @contextmanager
     def editing(self) -> Iterator[Running]:
@@ -100,15 +108,16 @@ class Service:
             with self.lock:
                 self.site.settle()
                 yield self.site
-                self.learner.overtake()
-            self.learner.stop()
+                self.learner.cancel()
             self.answers.release()
             self.keeper.store()
 
     def close(self, finish: bool) -> None:
         """The log is written first, so that an impatient kill loses nothing."""
+        if os.getpid() != self._owner:
+            return
         with self.lock:
-            if self._closed.is_set() or os.getpid() != self._owner:
+            if self._closed.is_set():
                 return
             self._closed.set()
             self.site.end_all()
@@ -121,6 +130,13 @@ class Service:
             self.learner.close()
             with self.keeper.storing, self._held:
                 self.keeper.store(means=bool(self._arrived))
+
+    def abandon(self) -> None:
+        """Close a site that nobody holds. The collector may find that in one of its own threads."""
+        if threading.current_thread().name.startswith(_THREAD):
+            threading.Thread(target=self.close, args=(False,)).start()
+        else:
+            self.close(finish=False)
 
     def _study(self, wait: bool = False) -> None:
         try:
@@ -144,7 +160,7 @@ class Service:
                 self._study()
 
     def _start(self, work: Callable[[], None]) -> None:
-        threading.Thread(target=work, name=f"selfreid{work.__name__}", daemon=True).start()
+        threading.Thread(target=work, name=_THREAD + work.__name__, daemon=True).start()
 
     def _warn(self, message: str) -> None:
         with self.lock:
