@@ -1,4 +1,4 @@
-"""A `Site` that starts from nothing, with no labels: on real trackers' output, and on Market-1501."""
+"""A `Site` from nothing, with no labels: on real trackers' output, and on Market-1501."""
 
 import tempfile
 import warnings
@@ -17,17 +17,19 @@ def played(tracks, frames, times):
     """The scores of the answers as given and of the log, and the share of boxes left pending."""
     boxes = mot.read(tracks)
     given, logged = np.array([boxes.rows[:, :6]] * 2) * [1, 0, 1, 1, 1, 1] - [0, 1, 0, 0, 0, 0]
-    with tempfile.TemporaryDirectory() as folder:
-        with selfreid.Site(Path(folder, "site.db"), learn="inline") as site:
-            for position, frame in frames.items():
-                now = np.flatnonzero(boxes.frames == position)
-                known = {"track_ids": boxes.ids[now], "camera": "c", "time": times[now[0]]}
-                seen = site.update(frame, boxes.boxes[now], color="rgb", box_format="xywh", **known)
-                given[now, 1] = [sighting.person or -1 for sighting in seen]
-            site.learn()
-            for person, _, track, start, end in site.visits():
-                logged[(boxes.ids == track) & (start <= times) & (times <= end), 1] = person
-            count = site.count()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        selfreid.Site(Path(folder, "site.db"), learn="inline") as site,
+    ):
+        for position, frame in frames.items():
+            now = np.flatnonzero(boxes.frames == position)
+            known = {"track_ids": boxes.ids[now], "camera": "c", "time": times[now[0]]}
+            seen = site.update(frame, boxes.boxes[now], color="rgb", box_format="xywh", **known)
+            given[now, 1] = [sighting.person or -1 for sighting in seen]
+        site.learn()
+        for person, _, track, start, end in site.visits():
+            logged[(boxes.ids == track) & (start <= times) & (times <= end), 1] = person
+        count = site.count()
     idf1 = [100 * scored(result, tracks).idf1 for result in (given, logged)]
     return *idf1, count, 100 * np.mean(given[:, 1] < 0)
 

@@ -54,7 +54,7 @@ def update(site, now, frame, boxes, ids):
 
 
 def frames(folder, args):
-    """`update` and `embed` take turns at three seconds of frames. The file is written after each."""
+    """`update` and `embed` take turns at three seconds of frames. Storing follows each."""
     model = selfreid.Model().fit(*synthetic.people(300), color="rgb", progress=False)
     rows = []
     for life in (6, 60):

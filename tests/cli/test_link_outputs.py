@@ -156,4 +156,5 @@ def test_video_of_odd_frames_that_a_tracker_saw_some_of(cli, linked, cameras):
     assert len(frames) == 60 and frames[0][1].shape == (200, 480, 3)
     frame, person, left, top, width, height = rows[rows[:, 1] > 0][3, :6]
     edge = frames[frame + 1][1][top + height - 2, left + width // 2]  # two frames later
-    assert np.abs(edge - np.array(colour(person))).max() < 90
+    # H.264 dims a thin line, but keeps its hue.
+    assert np.ptp(edge) > 100 and np.corrcoef(edge, colour(person))[0, 1] > 0.95

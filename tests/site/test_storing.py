@@ -153,6 +153,18 @@ def test_no_descriptor_reaches_the_disk(path):
         assert codes.any() and codes[-200:-100].tobytes() not in on_disk(path)
 
 
+def test_nothing_leaves_memory_before_the_file_has_it(path, monkeypatch):
+    monkeypatch.setattr(constants, "RECENT", 2)
+    monkeypatch.setattr(constants, "OLDER", 1)
+    monkeypatch.setattr(keeper, "_SLACK", 0)
+    with opened(path) as site:
+        for turn in range(8):
+            walk(site, {turn: 0}, 10 * turn, 1)
+        site._service.site.settle()
+        site._service.keeper.tidy(idle=0)
+        assert len(site.visits()) == 8
+
+
 def test_memory_is_bounded_and_the_file_has_everything(path, monkeypatch):
     monkeypatch.setattr(constants, "RECENT", 12)
     monkeypatch.setattr(constants, "OLDER", 2)

@@ -1,5 +1,7 @@
 """Every release opens the files of every earlier one, and computes from them what that one did."""
 
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -29,3 +31,11 @@ def test_stored_files_compute_what_they_did(folder):
             assert np.array_equal(found[name][: make.KNOWN][right], expected["known"][right])
         else:
             assert np.array_equal(found[name], values), name
+
+
+@pytest.mark.parametrize("name", ["site-1"])
+def test_stored_sites_answer_as_they_did(name, tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / name, tmp_path / name)
+    found = make.site_results(folder / "site.db", np.load(folder / "probes.npy"))
+    assert found == json.loads((folder / "expected.json").read_text())
+    assert found["found"] == found["again"] == found["resolved"][: make.KNOWN]

@@ -15,7 +15,8 @@ from selfreid.site.visits import Count, Visit, Window
 
 __all__ = ["Answers", "Count", "Match", "Visit"]
 
-SOMEONE = 0.55  # the least chance that a picture shows anyone who came, or the answer is nobody
+# The answer is nobody under either chance: that a picture shows anyone who came, or the likeliest.
+SOMEONE, LIKELIEST = 0.55, 0.4
 UNLIKELY = 0.01
 
 
@@ -110,7 +111,8 @@ class Answers:
             return [
                 Match(person, chance, log.listed(db, Window(), person))
                 for person, chance in zip(people[:k].tolist(), chances[:k].tolist(), strict=True)
-                if always or (chances.sum() >= SOMEONE and chance >= min(UNLIKELY, chances[0]))
+                if always
+                or (chances.sum() >= SOMEONE and chances[0] >= LIKELIEST and chance >= UNLIKELY)
             ]
 
     def release(self) -> None:

@@ -13,7 +13,8 @@ BURST = 3  # decisions that a camera may save up. On average they are as far apa
 JUMP = 0.5  # box heights in one frame, past which a track is looked at at once
 ADAPTING, ADAPTED = (1.0, 5.0), 3  # between the times that a camera's mean is shown so many crops
 NEW_MEAN, UNFAMILIAR = 12, 0.2  # the shorter holds for its first so many, and past this mean mark
-UNTAUGHT = Appearance(0.0, (0.45, 0.45), (0.16, 0.16))  # impostors, to a model that is unfitted
+# Impostors under an unfitted model: somewhat more alike than VIPeR's and WARD's are.
+UNTAUGHT = Appearance(0.0, (0.35, 0.43), (0.14, 0.14))
 
 # Holding
 RECENT = 6000  # tracklets that are revised one by one. Older ones are joined into their visits

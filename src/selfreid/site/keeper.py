@@ -31,7 +31,7 @@ class Keeper:
         self.file, self._site, self._lock, self._keep = file, site, lock, keep
         self.storing = threading.RLock()  # taken before `lock`
         self.error: str | None = None  # why the file could not be written the last time
-        self.lost = 0  # tracklets that left memory while the file could not be written
+        self.lost = 0  # tracks that left memory while the file could not be written
         self._tidied, self._most = -math.inf, c.RECENT + _SLACK
         self._means = time.monotonic(), site.model.cameras
 
@@ -93,7 +93,8 @@ class Keeper:
         with self.storing, self._lock:
             if len(log.rows) > self._most:
                 site.settle()
-                self.lost += log.shrink([piece.id for _, piece in site.recorder.pieces()])
+                live = [piece.id for _, piece in site.recorder.pieces()]
+                self.lost += log.shrink(live, desperate=bool(self.error))
                 self._most = len(log.rows) + _SLACK
                 self._prune()
             now = site.now + idle * (idle > _TIDYING)
@@ -114,7 +115,7 @@ class Keeper:
         old = log.ended_before(before, steady=True)
         unwritten = np.isin(log.rows["track"], log.rows["track"][old & log.rows["dirty"]])
         if self.error:
-            self.lost += int(np.count_nonzero(old & unwritten))
+            self.lost += len(np.unique(log.rows["track"][old & unwritten]))
         if (old := old & (~unwritten | bool(self.error))).any():
             self.remove(old, stored=True)
         held, aheads = site.sample.held(), np.append(log.rows["ahead"], np.inf)

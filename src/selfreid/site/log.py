@@ -192,10 +192,10 @@ class Log:
         old[runs.rows] = old[runs.last][runs.visit]
         return old
 
-    def shrink(self, live: Collection[int]) -> int:
+    def shrink(self, live: Collection[int], desperate: bool) -> int:
         """Join the older tracklets into visits, and let the oldest tracks go, but no `live` one.
 
-        The file keeps those. Returns how many of their tracklets it had yet to be given.
+        Tracks that the file has yet to be given go only if `desperate`. Returns how many did.
         """
         held = self.rows
         old = np.arange(len(held)) < len(held) - c.RECENT
@@ -211,10 +211,12 @@ class Log:
         person = held["person"][newest]
         wanted = (turns(person) < c.OLDER) & (person != 0) | (held["pinned"][newest] != 0)
         kept = np.append(newest[wanted][: self.room - c.RECENT], np.flatnonzero(~old))
+        if not desperate:
+            kept = np.append(kept, np.flatnonzero(held["dirty"]))
         left = ~np.isin(held["track"], held["track"][kept])
-        lost = np.count_nonzero(left & ~gone & held["dirty"])
+        lost = len(np.unique(held["track"][left & held["dirty"]]))
         self.remove(gone | left)
-        return int(lost)
+        return lost
 
 
 def tracklets_of(rows: Array) -> Tracklets:

@@ -107,7 +107,7 @@ def is_blank(db: sqlite3.Connection, path: str) -> bool:
 
 
 def fact(db: sqlite3.Connection, name: str) -> Any:
-    """ "model", its "generation", the "origin" model's fingerprint, "last_id" or "appearance".
+    """Such as the "model", its "generation", the "origin" model's fingerprint, or "last_id".
 
     A file that `link` wrote also has a digest of what it "linked".
     """

@@ -89,7 +89,7 @@ class Service:
         if keeper.error and not failing:
             self._warn(f"cannot write the site file, so its log is behind: {keeper.error}")
         elif keeper.lost and not keeper.error:
-            self._warn(f"{keeper.lost:,} tracklets were lost while the site file was not written")
+            self._warn(f"{keeper.lost:,} tracks were lost while the site file was not written")
             keeper.lost = 0
 
     def _try_storing(self) -> None:

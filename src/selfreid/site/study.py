@@ -109,7 +109,7 @@ def _no_worse(
 
 
 def _people(logged: Ints) -> int:
-    return np.count_nonzero(np.unique(logged))
+    return len(np.unique(logged[logged != 0]))
 
 
 def _embedded(model: Model, training: TrainingSet) -> Floats:
