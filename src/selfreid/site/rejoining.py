@@ -17,6 +17,9 @@ from selfreid.learning.groups import numbered
 from selfreid.site.jobs import Job
 
 _NEGLIGIBLE = 0.1
+# How far each number of an `Appearance` moves to what known people show. Newcomers are less well
+# told apart, and on WARD nine in ten were taken for someone known when all moved the whole way.
+_SHARES = np.array([0, 0.4, 0.4, 0.4, 0.4, 0.4, 1])
 
 
 def crowding(job: Job, looks: Floats, bias: Floats) -> Floats:
@@ -49,11 +52,10 @@ def rejoined(
         sample = appearance.sample(tracklets, looks, lift, person, visit, timeline.together)
         found = Appearance.measured([sample], known.hubness, SELECTION, held_out=False)
         small *= max(impostors.trust for impostors in sample[:2])
-        found = Appearance.of((small * np.hstack(found) + (1 - small) * np.hstack(known)).tolist())
-        evidence = evidence._replace(appearance=found)
+        change = small * (np.hstack(found) - np.hstack(known))
+        known = Appearance.of((np.hstack(known) + _SHARES * change).tolist())
+        evidence = evidence._replace(appearance=known)
         person = timeline.join(looks, bias, evidence, job.limit, job.routes, job.bonds).person
-        # Someone who walks in may be unseen, so only what was measured of known people holds live.
-        known = known._replace(separation=(known.separation[0], found.separation[1]))
     person = _within_ttl(tracklets, person, job.ttl)
     counted = people_of_boxes(tracklets, looks, person, tracklets, np.arange(len(looks))) != NOBODY
     return person, counted, known
