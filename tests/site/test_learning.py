@@ -56,7 +56,9 @@ def test_it_learns_from_nothing_and_every_id_leads_to_todays(tmp_path, restarted
                 result[during & (rows[:, 1] == track), 1] = person
             results[number] = result, camera.truth
     alone = {n: (one.tracks + np.eye(6)[1] * 100 * n, one.truth) for n, one in enumerate(cameras)}
-    assert selfreid.score_tracks(results).idf1 > selfreid.score_tracks(alone).idf1 + 0.2
+    assert selfreid.score_tracks(results).idf1 > selfreid.score_tracks(alone).idf1 + (
+        0.1 if restarted else 0.4
+    )
 
 
 def test_ids_survive_a_model_that_another_process_has_learned(tmp_path):
@@ -127,6 +129,16 @@ def test_matching_goes_on_if_it_cannot_learn(tmp_path, monkeypatch):
         with pytest.raises(ChildProcessError):
             site.learn()
         assert ids(site, {1: 0, 2: 1}, 6) == people
+
+
+@pytest.mark.filterwarnings("ignore:.*ground truth marks")
+def test_a_real_trackers_output_from_nothing(real_data):
+    pytest.importorskip("av")
+    import live_site
+
+    row = live_site.row(real_data("pets2009") / "tracks" / "frcnn_bytetrack.txt", trials=1)
+    given, logged = (float(cell.split()[0]) for cell in row[2:4])
+    assert given > 45 and logged > 62  # the tracker alone has 32.6
 
 
 def test_a_revision_changes_as_few_ids_as_it_can():

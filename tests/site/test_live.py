@@ -42,6 +42,21 @@ def test_a_camera_is_taken_on_and_the_given_model_is_left_alone(site):
     assert "yard" in site.model.cameras and "yard" not in staged.model().cameras
 
 
+def test_it_follows_the_light_and_takes_no_stranger_for_someone_else(site):
+    before, people = site.model, []
+    for turn in range(12):
+        for step in range(16):
+            frame, boxes = shot([2 * turn, 2 * turn + 1], step)
+            given = {"track_ids": [2 * turn, 2 * turn + 1], "time": 20 * turn + step / 8}
+            dusk = np.uint8(frame * (0.5, 0.35, 0.3))
+            sightings = site.update(dusk, boxes, camera="door", color="rgb", **given)
+        people += [sighting.person for sighting in sightings]
+    assert len(set(people) - {None}) >= 22
+    crops = np.uint8(staged.figures()[24:, 0] * (0.5, 0.35, 0.3))
+    old, new = (one.embed(crops, color="rgb", camera="door") for one in (before, site.model))
+    assert np.linalg.norm(new.mean(axis=0)) < 0.8 * np.linalg.norm(old.mean(axis=0))
+
+
 def test_a_settled_track_is_described_four_times_a_second(site):
     walk(site, {1: 0}, 0, seconds=6)
     sample = site._service.site.sample

@@ -75,6 +75,26 @@ def test_other_files_are_refused_and_left_as_they_are(path, kind):
     assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE looks SET look = x'00'",
+        "UPDATE looks SET shape = 5",
+        "DELETE FROM cameras",
+        "DELETE FROM facts",
+        "UPDATE facts SET value = 'text' WHERE name != 'model'",
+        "DROP TABLE apart",
+    ],
+)
+def test_a_damaged_file_is_named(path, damage):
+    with opened(path) as site:
+        walk(site, {1: 0}, 0, 1)
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(damage)
+    with pytest.raises(ValueError, match=r"site\.db is .*damaged"):
+        Site(path)
+
+
 VICTIM = """
 import sys, staged, selfreid
 from selfreid.site import constants

@@ -8,24 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfreid.arrays import UNCONFIRMED, Array, Floats, among, whole_number
+from selfreid.arrays import UNCONFIRMED, Array, among, whole_number
 from selfreid.embedding.linkage import directions
-from selfreid.embedding.space import Space
 from selfreid.identities import constants as c
-from selfreid.identities.candidates import Claims, Probes, claims, track_key
+from selfreid.identities.candidates import Probes, track_key
 from selfreid.identities.checks import duration
 from selfreid.identities.choosing import choose, unclaimed
 from selfreid.identities.clocks import Clocks
-from selfreid.identities.company import Company
-from selfreid.identities.evidence import Evidence, Limit
 from selfreid.identities.following import Frame, TrackState, compared
 from selfreid.identities.memory import Memory
-from selfreid.identities.routes import Routes, check_cameras
+from selfreid.identities.routes import check_cameras
+from selfreid.identities.scales import Scales
 from selfreid.identities.sighting import PENDING, UNUSABLE, Sighting
 from selfreid.identities.tracklets import FEWEST_CROPS
 
 _NO_TRACK = int(UNCONFIRMED)
-_TRACKS_AT_ONCE = 128
 
 
 class Spans(NamedTuple):
@@ -45,22 +42,19 @@ class Spans(NamedTuple):
 class Linker:
     """The state of `Identities`, less its checks and its lock."""
 
-    def __init__(
-        self, space: Space, evidence: Evidence, limit: Limit, routes: Routes, spans: Spans
-    ) -> None:
-        self.limit, self.routes, self.spans = limit, routes, spans
+    def __init__(self, scales: Scales, spans: Spans) -> None:
+        self.spans = spans
         self.memory, self.clocks = Memory(), Clocks(spans.ttl, {})
         self.tracks: dict[str, dict[int | str, TrackState]] = {}
         self.in_view: dict[str, list[TrackState | None]] = {}  # by row of each camera's last frame
         self.entered: list[int] = []  # the slots that the latest call gave to tracks
         self.rewound: list[tuple[float, float]] = []  # since when, and by how much: for the caller
         self._segments = 0
-        self.rely_on(space, evidence)
+        self.rely_on(scales)
 
-    def rely_on(self, space: Space, evidence: Evidence) -> None:
-        """Go by this model. The caller brings the memory and the tracks' looks into its space."""
-        self.space, self.evidence, transits = space, evidence, evidence.transits
-        self._company, self._rules = Company(evidence.appearance), self.routes.among([], transits)
+    def rely_on(self, scales: Scales) -> None:
+        """The caller brings the memory and the tracks' looks into their space."""
+        self.scales, transits = scales, scales.evidence.transits
         offsets = dict(zip(transits.cameras, transits.offsets.tolist(), strict=True))
         moves = self.clocks.relearn(offsets)
         for track in self.every():
@@ -196,9 +190,8 @@ class Linker:
                 self.commit(track)
             if track.person == gone and track.sighting:
                 track.person = kept
-                track.sighting = Sighting(int(ids[kept]), "matched", track.sighting.distance).sure(
-                    1
-                )
+                distance = track.sighting.distance
+                track.sighting = Sighting(int(ids[kept]), "matched", distance).sure(1)
             track.previous = kept if track.previous == gone else track.previous
         for pair in rivals:
             earlier = min(pair, key=lambda track: track.last)
@@ -248,12 +241,8 @@ class Linker:
                 self._release(track)
             else:
                 self.commit(track)
-                track.before, track.previous, track.waiting = (
-                    track.recent.copy(),
-                    track.person,
-                    time,
-                )
-                track.person = None
+                track.before, track.waiting = track.recent.copy(), time
+                track.previous, track.person = track.person, None
         if odd:
             track.recent[:] = 0
         track.empty()
@@ -266,19 +255,17 @@ class Linker:
         """Add each of one camera's tracks' pieces to its person, whom its segment now shows."""
         plain = [t for t in tracks if t.crops and (t.founded or 2 * t.hidden < t.crops)]
         if plain:
-            looks, beside = (
-                directions(np.array([t.piece for t in plain])),
-                self.tracks[plain[0].camera],
-            )
-            for track, look, bias in zip(plain, looks, self.bias(looks), strict=True):
+            looks = directions(np.array([t.piece for t in plain]))
+            beside, company = self.tracks[plain[0].camera], self.scales.company
+            for track, look, bias in zip(plain, looks, self.scales.bias(looks), strict=True):
                 assert track.person is not None
                 self.memory.teach(track.person, look, bias, track.weight)
-                if not track.hidden and self._company.wants(track.last):
+                if not track.hidden and company.wants(track.last):
                     since, own = track.piece_start, (None, track.person)
                     others = {
                         t.person for t in beside.values() if t.last >= since and t.person not in own
                     }
-                    self._company.note(self.memory, track.person, look, bias, others)
+                    company.note(self.memory, track.person, look, bias, others)
         for track in tracks:
             if track.open and track.person is not None:
                 self.memory.settle(track.person, track.segment)
@@ -294,8 +281,9 @@ class Linker:
         enrol: bool = True,
     ) -> None:
         """Give open tracks of one camera to people, surest first, or to new people, or wait."""
-        probes = self._probes(tracks)
-        found = self._claims(probes, time)
+        probes = self.scales.probes(tracks, self.memory)
+        oldest = self.clocks.horizon(tracks[0].camera, time) - self.spans.ttl
+        found = self.scales.claims(probes, self.memory, oldest)
         ready = [final or self._ready(track, c.NAMING) for track in tracks]
         chosen, taken, chance = choose(found, tracks, present, ready, final)
         for row, track in enumerate(tracks):
@@ -364,42 +352,6 @@ class Linker:
         self.memory.withdraw(slot, track.segment)
         if (self.memory.visits["camera"][slot] < 0).all():
             self.erase(slot)
-
-    def _probes(self, tracks: list[TrackState]) -> Probes:
-        name, cameras, transits = tracks[0].camera, self.memory.cameras, self.evidence.transits
-        camera = cameras.setdefault(name, len(cameras))
-        if len(self._rules.at_once) != len(cameras):
-            self._rules = self.routes.among(list(cameras), transits)
-        looks = directions(np.array([track.piece for track in tracks]))
-        boxes = np.array([(t.first_box, t.first_box * np.nan) for t in tracks])
-        zeros = np.zeros(len(tracks))
-        place = transits.visits(transits.numbers([name]).repeat(len(tracks)), zeros, zeros, boxes)
-        return Probes(tracks, looks, self.bias(looks), camera, place.place)
-
-    def _claims(self, probes: Probes, time: float) -> Claims:
-        tracks = probes.tracks
-        if not self.memory.slots:
-            return Claims(*(np.zeros((len(tracks), 0), kind) for kind in "qd?d"))
-        oldest = self.clocks.horizon(tracks[0].camera, time) - self.spans.ttl
-        evidence = self.evidence._replace(appearance=self._company.appearance)
-        segments, parts = [track.segment for track in tracks], []
-        for first in range(0, len(tracks), _TRACKS_AT_ONCE):
-            some = slice(first, first + _TRACKS_AT_ONCE)
-            part = Probes(
-                tracks[some],
-                probes.looks[some],
-                probes.bias[some],
-                probes.camera,
-                probes.place[some],
-            )
-            parts.append(
-                claims(part, self.memory, evidence, self.limit, self._rules, oldest, segments)
-            )
-        return Claims(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
-
-    def bias(self, looks: Floats) -> Floats:
-        bias = self.space.bias_of(looks)
-        return np.zeros(len(looks), np.float32) if bias is None else bias
 
     def every(self) -> list[TrackState]:
         return [track for tracks in self.tracks.values() for track in tracks.values()]

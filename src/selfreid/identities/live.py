@@ -30,6 +30,7 @@ from selfreid.identities.evidence import Limit
 from selfreid.identities.following import Frame
 from selfreid.identities.linker import Linker, Spans
 from selfreid.identities.routes import Routes
+from selfreid.identities.scales import Scales
 from selfreid.identities.sighting import UNUSABLE, Sighting
 from selfreid.io import storage
 from selfreid.io.images import box_edges
@@ -85,7 +86,7 @@ class Identities:
         self._space, self._fingerprint = state(model).space, model.fingerprint
         self._dim = self._space.dim  # None until the first row, if the model takes any width
         self._settings = {**limit._asdict(), **spans._asdict(), **routes.fields()}
-        self._linker = Linker(self._space, evidence_of(model, limit), limit, routes, spans)
+        self._linker = Linker(Scales(self._space, evidence_of(model, limit), limit, routes), spans)
         self._drifts: dict[str, Drift] = defaultdict(partial(Drift, state(model).marked))
         self._ageing = Ageing(spans.ttl)
 

@@ -41,7 +41,7 @@ def restore(linker: Linker, stored: Stored) -> int | None:
     stored.require(len(set(cameras)) == len(cameras), "its cameras are not distinct")
     stored.require(0 <= last_id < 1 << 62, "last_id is out of range")
     read = _read if stored.field("version", int) > 1 else _read_format_1
-    owners, looks, bias, weights, seen, times = read(stored, linker.space.width)
+    owners, looks, bias, weights, seen, times = read(stored, linker.scales.space.width)
     ids, counts = np.unique(owners, return_counts=True)
     stored.require(np.array_equal(ids, np.unique(seen[:, 0])), "a look or a visit is of nobody")
     stored.require(((ids > 0) & (ids <= last_id)).all(), "an id is out of range")

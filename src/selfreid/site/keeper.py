@@ -39,12 +39,13 @@ class Keeper:
         """Remember whom the file does."""
         site, file = self._site, self.file
         with schema.explained(file.path):
-            site.linker.memory.issuer = Ids(schema.fact(file.db, "last_id"))
-            if measured := schema.fact(file.db, "appearance"):  # by the last revision
-                appearance = Appearance.of(np.frombuffer(measured, "<f8", 7).tolist())
-                evidence = site.linker.evidence._replace(appearance=appearance)
-                site.linker.rely_on(site.linker.space, evidence)
-            site.log.restore(file.latest(site.log.room))
+            try:
+                site.linker.memory.issuer = Ids(schema.fact(file.db, "last_id"))
+                if measured := schema.fact(file.db, "appearance"):  # by the last revision
+                    site.rely_on(Appearance.of(np.frombuffer(measured, "<f8", 7).tolist()))
+                site.log.restore(file.latest(site.log.room))
+            except (KeyError, TypeError, ValueError) as error:
+                raise ValueError(f"{file.path} is damaged: {error!r}") from None
             site.log.apart = set(file.db.execute("SELECT a, b FROM apart"))
         if len(rows := site.log.rows):
             now = (rows["end"] - site.behind(rows)).max()
@@ -62,7 +63,9 @@ class Keeper:
                     site.journal.append(partial(SiteFile.drop, visits=dropped))
                 journal, model = list(site.journal), copy.copy(site.model)
                 last_id = (site.linker.memory.issuer.last // _COARSE + 1) * _COARSE
-                appearance = np.hstack(site.linker.evidence.appearance).astype("<f8").tobytes()
+                appearance = (
+                    np.hstack(site.linker.scales.evidence.appearance).astype("<f8").tobytes()
+                )
             since, cameras = self._means
             means |= model.cameras != cameras or time.monotonic() - since > c.STORING_MEANS
             try:
@@ -129,9 +132,8 @@ class Keeper:
         site, log = self._site, self._site.log
         crops, held = site.sample.crops, site.sample.held()
         held = held[np.isin(crops["track"][held], log.rows["track"][which])]
-        site.sample.erase(
-            held[np.append(which, True)[log.at(crops["track"][held], crops["time"][held])]]
-        )
+        rows = log.at(crops["track"][held], crops["time"][held])
+        site.sample.erase(held[np.append(which, True)[rows]])
         if not stored:
             log.dropped += log.rows["id"][which & log.rows["stored"]].tolist()
         log.remove(which)

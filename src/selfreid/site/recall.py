@@ -61,7 +61,7 @@ def _fill(site: Running, wanted: Bools, undecided: Bools, behind: Array) -> None
     linker, log = site.linker, site.log
     rows, which = log.rows, np.flatnonzero(wanted)
     unknown = which[np.isnan(rows["bias"][which])]
-    rows["bias"][unknown] = linker.bias(log.looks[unknown])
+    rows["bias"][unknown] = linker.scales.bias(log.looks[unknown])
 
     # People whom a user has merged may look nothing alike, so they keep a look each.
     person = rows["person"][which]
@@ -73,7 +73,7 @@ def _fill(site: Running, wanted: Bools, undecided: Bools, behind: Array) -> None
     owners[look] = person
     bias = np.bincount(look, shares * rows["bias"][which]).astype(np.float32)
 
-    runs, transits = log.runs(wanted, rows["segment"] * undecided), linker.evidence.transits
+    runs, transits = log.runs(wanted, rows["segment"] * undecided), linker.scales.evidence.transits
     joined, visits = log.joined(runs), np.full(len(runs.first), NO_VISIT)
     for name in ("camera", "segment", "start", "end"):
         visits[name] = joined[name] - (behind[runs.first] if name in ("start", "end") else 0)

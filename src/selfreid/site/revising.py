@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from selfreid.arrays import Array, Bools, Floats, Ints
+from selfreid.arrays import Array, Bools, Floats, Ints, among
 from selfreid.embedding.linkage import directions
 from selfreid.embedding.projection import Projection
 from selfreid.identities.bonds import Bonds
@@ -19,8 +19,7 @@ from selfreid.site.jobs import Job, Lesson, Result
 from selfreid.site.log import mapped, tracklets_of
 from selfreid.site.naming import homes, named
 from selfreid.site.recall import recall
-from selfreid.site.running import Running, evidence_for
-from selfreid.state import state
+from selfreid.site.running import Running
 
 _PINNED = 1e6  # times its weight, that a tracklet counts for once a user has said who it is
 
@@ -37,9 +36,7 @@ def set_job(site: Running, model: bytes, taught: int | None, whole: bool) -> tup
     latest = np.arange(len(rows)) >= len(rows) - c.RECENT
     revised = latest | np.isin(rows["person"], rows["person"][latest & (rows["person"] != 0)])
     if not whole:
-        revised &= ~np.isin(
-            rows["segment"], [track.segment for track in linker.every() if track.open]
-        )
+        revised &= ~among(rows["segment"], [t.segment for t in linker.every() if t.open])
     sent = revised | (taught is not None)
     if lesson := None if taught is None else _lesson(site, taught):
         rows["fixed"][: lesson.tracklet.min()] = True
@@ -48,8 +45,8 @@ def set_job(site: Running, model: bytes, taught: int | None, whole: bool) -> tup
     job = Job(
         model,
         list(log.cameras),
-        linker.limit,
-        linker.routes,
+        linker.scales.limit,
+        linker.scales.routes,
         linker.spans.ttl,
         log.looks[sent],
         rows["person"][sent],
@@ -108,8 +105,7 @@ def take_in(site: Running, job: Job, ids: Ints, result: Result, model: Model | N
             _change_space(site, result.onward, rows, result.looks[held])
         site.model = model
         site.journal.append(partial(SiteFile.put_model, model=model, onward=result.onward))
-    evidence = evidence_for(site.model)._replace(appearance=result.appearance)
-    site.linker.rely_on(state(site.model).space, evidence)
+    site.rely_on(result.appearance)
     log.rows["bias"][rows] = result.bias[held]
     rows, held = log.find(ids[job.revised])
     _regroup(site, rows, result.group[held], result.counted[held])
@@ -119,10 +115,8 @@ def take_in(site: Running, job: Job, ids: Ints, result: Result, model: Model | N
 def _change_space(site: Running, onward: Floats, rows: Ints, known: Floats) -> None:
     """`known` has the new looks of those rows. All others are carried over by `onward`."""
     log, project = site.log, Projection.exact([onward])
-    looks, others = (
-        np.empty((len(log.rows), onward.shape[1]), np.float32),
-        np.ones(len(log.rows), bool),
-    )
+    looks = np.empty((len(log.rows), onward.shape[1]), np.float32)
+    others = np.ones(len(looks), bool)
     looks[rows], others[rows] = known, False
     looks[others] = directions(project(log.looks[others]))
     log.replace_looks(looks)
@@ -133,7 +127,7 @@ def _change_space(site: Running, onward: Floats, rows: Ints, known: Floats) -> N
         return like * np.linalg.norm(total)
 
     for track in site.linker.every():
-        track.piece, track.recent = carried(track.piece), 0 * carried(track.recent)
+        track.piece, track.recent = carried(track.piece), np.zeros(looks.shape[1], np.float32)
         track.before = None if track.before is None else carried(track.before)
         track.steps = 0  # its usual likeness was the old model's
     for _, piece in site.recorder.pieces():

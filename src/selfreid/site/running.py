@@ -13,12 +13,14 @@ from selfreid.arrays import Array, Bools, Bytes, Floats, Ints
 from selfreid.embedding.embedder import Embedder
 from selfreid.embedding.linkage import directions
 from selfreid.identities.ageing import Ageing
+from selfreid.identities.appearance import Appearance
 from selfreid.identities.checks import box_rows
 from selfreid.identities.constants import OCCLUDED_SHARE, SKEW
 from selfreid.identities.evidence import Evidence, Limit
 from selfreid.identities.following import Frame, TrackState
 from selfreid.identities.linker import Linker, Spans
 from selfreid.identities.routes import Routes, check_cameras
+from selfreid.identities.scales import Scales
 from selfreid.identities.sighting import UNUSABLE, Sighting
 from selfreid.io.images import Crops
 from selfreid.io.images.overlap import uncovered
@@ -53,7 +55,7 @@ class Running:
     ) -> None:
         self.model, self.describer = model, Describer(model)
         space = state(model).space
-        self.linker = Linker(space, evidence_for(model), limit, routes, spans)
+        self.linker = Linker(Scales(space, evidence_for(model), limit, routes), spans)
         self.log = Log(space.width or 0, spans.max_people)
         self.linker.memory.cameras = self.log.cameras
         self.recorder = Recorder(self.linker, self.log, last_visit)
@@ -125,7 +127,7 @@ class Running:
         self.sample.add(own, [piece.track for piece in pieces], times, frame.edges[rows])
 
         clear = [i for i, row in enumerate(rows) if not occluded[row]]
-        marked = frame.looks if self.linker.evidence.marked else None
+        marked = frame.looks if self.linker.scales.evidence.marked else None
         if clear and state(self.model).adaptable and pace.adapts(frame.time, marked):
             self._turn += c.ADAPTED
             some = [clear[(self._turn + i) % len(clear)] for i in range(min(c.ADAPTED, len(clear)))]
@@ -145,6 +147,14 @@ class Running:
         self.recorder.review(camera, asked=True)
         self.paces[camera].interrupt()
         return sighting
+
+    def rely_on(self, appearance: Appearance) -> None:
+        """Weigh live tracks by the present model, with people looking as a revision has found."""
+        before, evidence = (
+            self.linker.scales,
+            evidence_for(self.model)._replace(appearance=appearance),
+        )
+        self.linker.rely_on(Scales(state(self.model).space, evidence, before.limit, before.routes))
 
     def end_all(self) -> None:
         self.settle()

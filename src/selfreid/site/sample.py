@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from selfreid.arrays import Array, Bools, Bytes, Ints
+from selfreid.arrays import Array, Bytes, Ints
 from selfreid.identities.track_sample import FEWEST_PER_TRACK, MOST_PER_TRACK, PERIOD
 from selfreid.learning.groups import numbered, turns
 
@@ -43,9 +43,6 @@ class Sample:
     def erase(self, which: Ints) -> None:
         """Overwrite these rows."""
         self.codes[which] = 0
-        self._release(which)
-
-    def _release(self, which: Ints | Bools) -> None:
         self.crops[which] = 0
         self._free = np.flatnonzero(self.crops["number"] == 0)[::-1].tolist()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -53,7 +54,9 @@ class Service:
             self.warnings: list[Any] = self.site.linker.clocks.warnings
             self.keeper = Keeper(file, self.site, self.lock, keep)
             self.keeper.restore()
-            self.learner = Learner(self.site, self.lock, apart=learn == "background")
+            # The executable of a frozen program is no Python, but that program again.
+            apart = learn == "background" and not getattr(sys, "frozen", False)
+            self.learner = Learner(self.site, self.lock, apart)
             self.answers = held.enter_context(Answers(path))
             self._held = held.pop_all()
         self._start(self._keep_storing)
