@@ -123,9 +123,13 @@ def commands(tmp_path, tmp_path_factory, monkeypatch):
 @pytest.mark.parametrize("name", ["demo", "evaluate", "fit", "search", "calibrate", "link"])
 def test_an_interrupted_command_stops_quietly(commands, capsys, name):
     gc.collect()  # Python drops an interrupt that lands in a finaliser of earlier tests' garbage
+    callbacks, gc.callbacks[:] = gc.callbacks[:], []  # or in the one that Hypothesis has added
     start = time.process_time()
-    with signalled(signal.default_int_handler, 0.01):
-        status = main(commands[name])
+    try:
+        with signalled(signal.default_int_handler, 0.01):
+            status = main(commands[name])
+    finally:
+        gc.callbacks[:] = callbacks
     assert (status, capsys.readouterr().out) == (130, "")
     assert time.process_time() - start < 1
     assert not list(Path().glob(".*"))
