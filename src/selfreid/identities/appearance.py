@@ -129,7 +129,7 @@ def sample(
 
     def partners(group: Ints) -> Ints:
         order = np.argsort(group, kind="stable")
-        totals = np.append(0, np.cumsum(tracklets.weight[order]))
+        totals = np.append(0, np.cumsum(tracklets.weight[order], dtype=np.float64))
         low, high = (
             totals[np.searchsorted(group[order], group[first], side)] for side in ("left", "right")
         )

@@ -85,7 +85,9 @@ def connect(path: str, options: str = "mode=rw") -> sqlite3.Connection:
     """To a file that exists, in autocommit mode. Any thread may use it, one at a time."""
     os.stat(path)
     uri = f"{Path(path).resolve().as_uri()}?{options}"
-    return sqlite3.connect(uri, BUSY_SECONDS, 0, None, check_same_thread=False, uri=True)
+    return sqlite3.connect(
+        uri, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+    )
 
 
 def is_blank(db: sqlite3.Connection, path: str) -> bool:
