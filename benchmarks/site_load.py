@@ -139,12 +139,14 @@ def week(folder, args):
 
 
 def victim(path, run):
-    """Prints each new id with its run, until it is killed."""
+    """Prints each new id until it is killed. It stores five times a second of its footage."""
     with selfreid.Site(path) as site:
         for now, frame, boxes, ids in crowd(2, people=40, seed=run):
             given = {"track_ids": ids, "camera": 0, "time": 1000 * run + now, "color": "rgb"}
             founded = {one.person for one in site.update(frame, boxes, **given) if one[1] == "new"}
             os.write(1, f"{' '.join(map(str, founded))}\n".encode())
+            if round(now * FPS) % 5 == 0:
+                site.resolve(0)
 
 
 def kills(folder, args):
@@ -156,7 +158,7 @@ def kills(folder, args):
             child = subprocess.Popen(
                 [sys.executable, "-c", program], stdout=output, cwd=Path(__file__).parent
             )
-            time.sleep(rng.uniform(0.2, 3))
+            time.sleep(rng.uniform(0.2, 2))
             child.kill()
             assert child.wait() == -signal.SIGKILL
             output.seek(0)
