@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms
 
-from selfreid.io.images import is_image, read
+from selfreid.io.images import as_crops, is_image, read
 
 RGB = np.random.default_rng(0).integers(0, 256, (40, 24, 3), np.uint8)
 GREY = RGB[..., 0]
@@ -97,3 +97,9 @@ def test_a_colour_profile_is_applied_unless_it_is_damaged(tmp_path, mode):
         picture = Image.new("RGB", (4, 4), tuple(red)).convert(mode)
         picture.save(path := tmp_path / "tagged.png", icc_profile=profile)
         assert read(path)[0, 0].tolist() == pytest.approx(shown, abs=2)
+
+
+def test_one_path_out_of_an_array_of_paths(tmp_path):
+    Image.new("RGB", (4, 8), "red").save(tmp_path / "crop.png")
+    pixels, usable = as_crops(np.str_(tmp_path / "crop.png")).resized(0, 1, (8, 4))
+    assert usable.all() and pixels[0, :, 0, 0].tolist() == [255, 0, 0]

@@ -110,7 +110,7 @@ def as_crops(
     items = list(source) if type(source) is list else [source]
     if color and resize.are_plain(items, files.MAX_PIXELS):  # spared the slower tests below
         return _Pictures(items, color == "bgr")
-    if hasattr(source, "__array__"):
+    if hasattr(source, "__array__") and not isinstance(source, str):  # NumPy's str has both
         source = np.asarray(source)
         if source.ndim == 3:
             return _Pictures([_pixels(source, color, "a crop")], color == "bgr")
