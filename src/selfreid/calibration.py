@@ -66,7 +66,7 @@ def calibrate(
     """
     model = Model() if model is None else copy.copy(model)
     settings = state(model).settings
-    if settings.learner != "fisher" or settings.categories > 1:
+    if not settings.calibrates:
         raise ValueError('calibrating needs learner="fisher" and no categories')
     sample = TrackSample(settings.describer, color, box_format, settings.seed)
     for batch in shown(

@@ -43,6 +43,11 @@ class Settings(NamedTuple):
     combined: Combined | None = None
 
     @property
+    def calibrates(self) -> bool:
+        """Whether a model of these can learn without labels."""
+        return self.learner == "fisher" and self.categories == 1
+
+    @property
     def describer(self) -> Descriptor | None:
         """The descriptor that `descriptor` names, with any network's block."""
         return self.combined or (DESCRIPTORS[self.descriptor] if self.descriptor else None)

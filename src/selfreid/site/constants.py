@@ -7,7 +7,7 @@ rest on those and on Market-1501's training people.
 from selfreid.identities.appearance import Appearance
 
 # Looking
-HURRIED = 0.125  # between the crops of a track that is pending, or has just met another
+HURRIED = 0.125  # between the crops of a track that is pending
 SETTLED, CROWDED, CROWD = 0.25, 0.5, 12  # between those of others, and with over so many in view
 BURST = 3  # decisions that a camera may save up. On average they are as far apart as those crops
 JUMP = 0.5  # box heights in one frame, past which a track is looked at at once

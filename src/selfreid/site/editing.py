@@ -26,7 +26,7 @@ def merge(site: Running, kept: int, gone: int) -> None:
     log.apart -= {(kept, gone), (gone, kept)}
     site.journal.append(partial(SiteFile.bind, a=kept, b=gone))
     site.alias({gone: kept})
-    _obey(site, (kept,))
+    _obey(site, kept)
 
 
 def split(site: Running, visit: int, person: int) -> int:
@@ -39,15 +39,15 @@ def split(site: Running, visit: int, person: int) -> int:
         log.give(own, person=new, pinned=new, counted=True)
     log.apart.add((person, new))
     site.journal.append(partial(SiteFile.part, visit=visit, person=person, new=new))
-    _obey(site, (new,))
+    _obey(site, new)
     return new
 
 
-def _obey(site: Running, people: tuple[int, ...]) -> None:
-    """A track that is in view as one of these is no longer in question."""
+def _obey(site: Running, person: int) -> None:
+    """A track that is in view as this person is no longer in question."""
     recall(site)
     for track, piece in site.recorder.pieces():
-        if piece.person in people and track.person is not None:
+        if piece.person == person and track.person is not None:
             site.linker.commit(track)
 
 

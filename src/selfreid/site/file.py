@@ -17,6 +17,7 @@ from selfreid.identities.tracklets import Tracklets
 from selfreid.io import storage
 from selfreid.model import Model
 from selfreid.site import schema
+from selfreid.site.jobs import packed
 
 _open: weakref.WeakSet[SiteFile] = weakref.WeakSet()
 
@@ -94,8 +95,7 @@ class SiteFile:
 
     def put_model(self, model: Model, onward: Floats | None = None) -> None:
         """With `onward`, which takes looks to its space, it begins a new generation."""
-        model.save(contents := storage.InMemory(self.path))
-        self.note(model=contents.getvalue())
+        self.note(model=packed(model))
         if onward is not None:
             generation = schema.fact(self.db, "generation")
             maps = {old: matrix @ onward for old, matrix in schema.onward_maps(self.db).items()}

@@ -29,12 +29,13 @@ class Learner:
         self._learned_at = self._revised_at = -math.inf
         self._revised, self._size = site.recorder.last_id, 0
         self._unsettled = False  # whether the last job failed, or left out tracks in question
+        self._learns = state(site.model).settings.calibrates
         self._needed = max(c.FIRST_CROPS, _crops_of(site.model) / 2)
 
     @property
     def lesson_due(self) -> bool:
         site = self._site
-        if site.sample.seen - self._tried < self._needed or not _learns(site.model):
+        if site.sample.seen - self._tried < self._needed or not self._learns:
             return False
         return self._tried < c.CROPS or abs(site.now - self._learned_at) >= c.RELEARNING
 
@@ -72,9 +73,7 @@ class Learner:
         model = packed(copy.copy(site.model))
         with self._lock:
             sample, changes, tried = site.sample, self._changes, self._tried
-            lesson = self.lesson_due or (
-                insist and sample.seen > self._tried and _learns(site.model)
-            )
+            lesson = self.lesson_due or (insist and sample.seen > self._tried and self._learns)
             job, ids = set_job(site, model, self._taught if lesson else None, insist)
             self._revised, self._size = site.recorder.last_id, len(job.revised)
             self._unsettled = any(track.open for track in site.linker.every())
@@ -122,11 +121,6 @@ class Learner:
     def close(self) -> None:
         self._closed = True
         self.cancel()
-
-
-def _learns(model: Model) -> bool:
-    settings = state(model).settings
-    return settings.learner == "fisher" and settings.categories == 1
 
 
 def _crops_of(model: Model) -> int:

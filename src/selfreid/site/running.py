@@ -82,7 +82,7 @@ class Running:
             return False
 
         self._catch_up(camera)
-        "".join(name for name in names if isinstance(name, str)).encode()
+        "".join(name for name in names if isinstance(name, str)).encode()  # as for the camera
         occluded, tracks = ~clear, linker.tracks.get(camera, {})
         rows = pace.wanted(time, names, edges, usable, occluded, tracks)
         rows = self.describer.affordable(rows, camera, names, linker)
